@@ -1,0 +1,16 @@
+"""Inverse halftoning: dithered images and faxes back to continuous tone.
+
+Example:
+    >>> import numpy as np, saldl_tf
+    >>> dots = saldl_tf.halftone(np.tile(np.arange(256, dtype=np.uint8), (256, 1)))
+    >>> saldl_tf.identify(dots).family
+    'error-diffusion'
+    >>> saldl_tf.restore(dots).shape
+    (256, 256)
+"""
+
+from saldl_tf.api import ModelFitWarning, halftone, identify, restore
+from saldl_tf.errors import InputError
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "ModelFitWarning", "halftone", "identify", "restore"]

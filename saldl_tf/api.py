@@ -1,0 +1,104 @@
+"""The Python interface. Each function loads what it needs when it is first called."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    import numpy as np
+    from PIL import Image
+
+    from saldl_tf.inference.analysis import Identification
+
+Picture = TypeVar("Picture", "np.ndarray", "Image.Image")
+
+
+class ModelFitWarning(UserWarning):
+    """The model that was named is meant for another kind of halftone."""
+
+
+def restore(
+    image: Picture, model: str | os.PathLike[str] = "auto", *, fast: bool = False, tone: str = "srgb"
+) -> Picture:
+    """Turns a halftone back into continuous tone. It is safe to call from several threads.
+
+    Args:
+        image: a Pillow image, or an `[H, W]` or `[H, W, C]` array of bool, uint8, uint16 or floats in
+            0..1. Two channels are grey and alpha, three RGB and four RGBA.
+        model: `auto` recognises the halftone, and leaves anything else as it is. Otherwise a name
+            from `saldl models`, or the folder of a training run.
+        fast: `auto` takes `fs-fast` in place of `fs-best`.
+        tone: `linear` if the dithering was done in linear light.
+
+    Returns:
+        A new picture of the same shape and type; uint8 for bool.
+
+    Example:
+        >>> restore(Image.open("fax.tif")).save("fax.png")
+    """
+    from saldl_tf.files.memory import from_memory, like
+    from saldl_tf.inference.restoration import Settings, restore_pixels
+
+    page = from_memory(image, dots=True)
+    restored = restore_pixels(page.pixels, page.alpha, Settings(model, fast, tone), page.pixels.dtype)
+    if restored.warning:
+        warnings.warn(restored.warning, ModelFitWarning, stacklevel=2)
+    return like(image, page, page.pixels.copy() if restored.pixels is None else restored.pixels)
+
+
+def identify(image: np.ndarray | Image.Image) -> Identification:
+    """Tells what kind of halftone a picture is, or that it is none.
+
+    Args:
+        image: as for `restore`.
+
+    Example:
+        >>> print(identify(Image.open("fax.tif")))
+        floyd-steinberg (error-diffusion), turned-left, 99% sure
+    """
+    from saldl_tf.files.memory import from_memory
+    from saldl_tf.inference.restoration import identify_pixels
+
+    page = from_memory(image, dots=True)
+    return identify_pixels(page.pixels, page.alpha)
+
+
+def halftone(
+    image: Picture,
+    method: str = "floyd-steinberg",
+    *,
+    serpentine: bool = False,
+    levels: int = 2,
+    palette: int | Sequence[Sequence[int]] | None = None,
+    tone: str = "srgb",
+    seed: int = 0,
+) -> Picture:
+    """Dithers a picture, each channel by itself unless there is a palette.
+
+    Args:
+        image: as for `restore`.
+        method: one of `saldl_tf.halftoning.methods.METHODS`.
+        serpentine: error diffusion runs every other row backwards.
+        levels: how many evenly spaced values each channel may take.
+        palette: RGB triples, or how many colours to choose from the picture.
+        tone: `linear` mixes the dots in linear light.
+        seed: of `white-noise`.
+
+    Returns:
+        uint8 of the same shape; RGB if a grey picture is given a coloured palette.
+
+    Example:
+        >>> halftone(np.full((2, 2), 128, np.uint8), "bayer-2").tolist()
+        [[255, 0], [0, 255]]
+    """
+    from saldl_tf.files.memory import from_memory, like
+    from saldl_tf.files.samples import convert
+    from saldl_tf.halftoning.methods import dither
+
+    page = from_memory(image)
+    stored = convert(page.pixels, "uint8")
+    dots = dither(stored, method, serpentine=serpentine, levels=levels, palette=palette, tone=tone, seed=seed)
+    return like(image, page, dots)

@@ -1,0 +1,44 @@
+"""Tell what kind of halftone each file is."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from saldl_tf.cli import batch, shell
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("inputs", nargs="+", metavar="INPUT", help="files, folders, or - for standard input")
+    parser.add_argument("--json", action="store_true", help="print a list with one object for each page")
+
+
+def run(flags: Namespace) -> int:
+    from saldl_tf.files.planning import find_sources
+    from saldl_tf.files.reading import read_pages
+    from saldl_tf.inference.restoration import identify_pixels
+
+    rows: list[dict[str, Any]] = []
+    status = 0
+    with batch.input_paths(flags.inputs) as inputs:
+        for source in find_sources(inputs):
+            name = "standard input" if batch.PIPE in flags.inputs else str(source.path)
+            try:
+                if isinstance(pictures := source.pictures, Exception):
+                    raise pictures
+                unit, number = "image" if pictures.suffix == ".pdf" else "page", 0
+                for number, page in enumerate(read_pages(pictures), 1):
+                    found, (height, width) = identify_pixels(page.pixels, page.alpha), page.pixels.shape[:2]
+                    rows.append(
+                        {"file": name, unit: number, "width": width, "height": height, **found.as_dict()}
+                    )
+                    where = f", {unit} {number}" if pictures.count > 1 or unit == "image" else ""
+                    if not flags.json:
+                        print(shell.printable(f"{name}{where}: {found}"))
+                if not number:
+                    shell.say(f"{name}: no images")
+            except shell.USER_ERRORS as error:
+                shell.say(shell.failure(name, error))
+                status = 1
+    if flags.json:
+        print(json.dumps(rows, indent=2))
+    return status

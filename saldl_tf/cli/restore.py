@@ -1,0 +1,53 @@
+"""Turn halftones back into continuous tone."""
+
+import dataclasses
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from saldl_tf import __version__
+from saldl_tf.cli import batch, shell
+from saldl_tf.files.page import Page
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    batch.add_file_flags(parser)
+    add = parser.add_argument
+    add("--model", default="auto", metavar="NAME|RUN", help="see saldl models (default: auto)")
+    add("--fast", action="store_true", help="auto takes fs-fast in place of fs-best")
+    add("--tone", choices=["srgb", "linear"], default="srgb", help="linear: it was dithered in linear light")
+    add("--depth", type=int, choices=[8, 16], help="bits in each sample (default: 16 only for 16-bit input)")
+    add("--report", type=Path, metavar="PAGE.html", help="write a page with each file before and after")
+
+
+def run(flags: Namespace) -> int:
+    from saldl_tf.evaluation import page as report
+    from saldl_tf.files.stamp import digest
+    from saldl_tf.inference.catalogue import model_files
+    from saldl_tf.inference.restoration import Settings, restore_pixels
+
+    settings = Settings(flags.model, flags.fast, flags.tone)
+    weights = model_files(flags.model) or [flags.model]
+    if flags.report:
+        report.check_free(flags.report)
+    comparisons: list[tuple[str, str]] = []
+    warned = set()
+
+    def change(name: str, page: Page) -> tuple[Page | None, str]:
+        dtype = f"uint{flags.depth}" if flags.depth else page.pixels.dtype
+        restored = restore_pixels(page.pixels, page.alpha, settings, dtype)
+        if restored.warning and name not in warned:
+            warned.add(name)
+            shell.say(f"warning: {name}: {restored.warning}")
+        new = None if restored.pixels is None else page.with_pixels(restored.pixels)
+        if flags.report:
+            comparisons.append((name, report.before_and_after(name, str(restored), page, new or page)))
+        return new, str(restored)
+
+    choices = repr((__version__, dataclasses.replace(settings, model="auto"), flags.depth))
+    status = batch.run_batch(flags, batch.Work("restore", "-restored", digest(choices, *weights), change))
+    if flags.report and comparisons:
+        sections = [section for _, section in sorted(comparisons, key=lambda pair: pair[0])]
+        report.write_page(flags.report, "Restored files", sections)
+    elif flags.report:
+        shell.say(f"{flags.report}: not written, as no file was restored")
+    return status

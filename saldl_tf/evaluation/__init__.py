@@ -1,0 +1,1 @@
+"""Measures methods: metrics, tables, figures and the report page."""

@@ -1,0 +1,1 @@
+"""Images and documents in and out, with their metadata."""

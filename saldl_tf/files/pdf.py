@@ -1,0 +1,180 @@
+"""Replaces the images of a PDF, and leaves its text, vectors and layout alone."""
+
+import contextlib
+import dataclasses
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import pikepdf
+from pikepdf import Dictionary, Name
+
+from saldl_tf.errors import InputError
+from saldl_tf.files.page import Page, check_pages, check_size
+from saldl_tf.files.pdf_images import decode_image, describe_replacement, is_stencil
+from saldl_tf.files.pdf_spool import Spool
+from saldl_tf.files.reading import decoding
+
+_SMALLEST_INLINE_BYTES = 256
+
+
+@dataclasses.dataclass(frozen=True)
+class _Use:
+    """An image, and the page or form that may draw it under `name`."""
+
+    page: int
+    canvas: pikepdf.Object
+    resources: pikepdf.Object
+    name: str
+    image: pikepdf.Object
+
+
+class PdfFile:
+    suffix, animated = ".pdf", False
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with self._open() as pdf:
+            self.count, self.pixels = len(pdf.pages), 0
+            check_pages(self.count)
+            for use in _uses(pdf):
+                width, height = (max(1, int(use.image.get(side, 1))) for side in (Name.Width, Name.Height))
+                check_size(width, height)
+                self.pixels = max(self.pixels, width * height)
+
+    def pages(self) -> Iterator[Page]:
+        """Each image that can be decoded, once."""
+        with self._open() as pdf:
+            for uses in _by_image(pdf):
+                with contextlib.suppress(InputError), decoding():
+                    yield decode_image(uses[0].image)
+
+    def rewrite(self, change: Callable[[Page], Page | None], file: BinaryIO, stamp: bytes) -> list[str]:
+        """Writes the document with each image through `change`. Returns a line for each that it could not take."""
+        notes = []
+        with self._open() as pdf, tempfile.TemporaryFile() as scratch:
+            spool = Spool(scratch)
+            for uses in _by_image(pdf):
+                image = uses[0].image
+                try:
+                    with decoding():
+                        old = decode_image(image)
+                    if is_stencil(image) and any(map(_has_soft_masks, uses)):
+                        raise InputError("is a stencil that may be under a soft mask")
+                except InputError as error:
+                    notes.append(f"page {uses[0].page}: image {uses[0].name} is left as it was: {error}")
+                    continue
+                if new := change(old):
+                    with decoding():
+                        _replace(pdf, spool, uses, np.broadcast_to(new.pixels, old.pixels.shape), old.alpha)
+            spool.save(pdf, file, stamp)
+        return notes
+
+    def _open(self) -> pikepdf.Pdf:
+        with contextlib.suppress(pikepdf.PasswordError), decoding(pikepdf.PasswordError):
+            pdf = pikepdf.open(self._path)
+            if not pdf.is_encrypted:
+                _check_whole(self._path)
+                return pdf
+            pdf.close()
+        raise InputError("is a locked PDF; remove its password first")
+
+
+def _check_whole(path: Path) -> None:
+    """qpdf opens a cut-off file by rebuilding what is left, which may lack pages."""
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 2**16))
+        if b"%%EOF" not in file.read():
+            raise ValueError("it is cut off")
+
+
+def _uses(pdf: pikepdf.Pdf) -> Iterator[_Use]:
+    """The images of each page, and of the forms, patterns and annotations on it."""
+    seen = set()
+    for number, page in enumerate(pdf.pages, 1):
+        notes = [note for note in page.get(Name.Annots) or [] if isinstance(note, Dictionary)]
+        looks = [note.get(Name.AP, {}).get(Name.N) for note in notes]
+        pending = [(canvas, Dictionary()) for canvas in (page.obj, *filter(_is_stream, looks))]
+        while pending:
+            canvas, inherited = pending.pop()
+            if canvas.objgen in seen:
+                continue
+            seen.add(canvas.objgen)
+            resources = canvas.get(Name.Resources, inherited)
+            for group in (Name.XObject, Name.Pattern):
+                for name, item in resources.get(group, {}).items():
+                    if _is_stream(item) and item.get(Name.Subtype) == Name.Image:
+                        yield _Use(number, canvas, resources, name, item)
+                    elif _is_stream(item):
+                        pending.append((item, resources))
+
+
+def _by_image(pdf: pikepdf.Pdf) -> list[list[_Use]]:
+    for page in pdf.pages:
+        page.externalize_inline_images(_SMALLEST_INLINE_BYTES)
+    grouped: dict[tuple[int, int], list[_Use]] = {}
+    for use in _uses(pdf):
+        grouped.setdefault(use.image.objgen, []).append(use)
+    return list(grouped.values())
+
+
+def _is_stream(item: object) -> bool:
+    return isinstance(item, pikepdf.Stream)
+
+
+def _has_soft_masks(use: _Use) -> bool:
+    states = use.resources.get(Name.ExtGState, {}).items()
+    return any(isinstance(state.get(Name.SMask), Dictionary) for name, state in states if "Saldl" not in name)
+
+
+def _replace(
+    pdf: pikepdf.Pdf, spool: Spool, uses: list[_Use], pixels: np.ndarray, alpha: np.ndarray | None
+) -> None:
+    def grey_image(plane: np.ndarray) -> pikepdf.Object:
+        new = pdf.make_stream(
+            b"", Type=Name.XObject, Subtype=Name.Image, Width=plane.shape[1], Height=len(plane)
+        )
+        describe_replacement(new, plane)
+        spool.fill(new, plane)
+        return new
+
+    image = uses[0].image
+    if is_stencil(image):
+        paints_ones = float(image.get(Name.Decode, [0, 1])[0]) == 1
+        _paint_through(pdf, uses, grey_image(pixels if paints_ones else ~pixels))
+        return
+    describe_replacement(image, pixels)
+    spool.fill(image, pixels)
+    if alpha is not None and Name.SMask not in image:
+        image.SMask = grey_image(alpha[..., None])
+
+
+def _paint_through(pdf: pikepdf.Pdf, uses: list[_Use], coverage: pikepdf.Object) -> None:
+    """A stencil has one bit, so where it was drawn the current paint is laid through a soft mask instead."""
+    mask = pdf.make_stream(
+        b"/Coverage Do",
+        Type=Name.XObject,
+        Subtype=Name.Form,
+        BBox=[0, 0, 1, 1],
+        Group=Dictionary(S=Name.Transparency, CS=Name.DeviceGray),
+        Resources=Dictionary(XObject=Dictionary(Coverage=coverage)),
+    )
+    state, state_name = Dictionary(SMask=Dictionary(S=Name.Luminosity, G=mask)), f"/Saldl{mask.objgen[0]}"
+    fill = pikepdf.parse_content_stream(pdf.make_stream(f"q {state_name} gs 0 0 1 1 re f Q".encode()))
+    for use in uses:
+        steps = pikepdf.parse_content_stream(use.canvas)
+        draws = [str(step.operator) == "Do" and step.operands[0] == Name(use.name) for step in steps]
+        if not any(draws):
+            continue
+        if Name.ExtGState not in use.resources:
+            use.resources.ExtGState = Dictionary()
+        use.resources.ExtGState[state_name] = state
+        content = pikepdf.unparse_content_stream(
+            [new for step, draw in zip(steps, draws, strict=True) for new in (fill if draw else [step])]
+        )
+        if _is_stream(use.canvas):
+            use.canvas.write(content)
+        else:
+            use.canvas.Contents = pdf.make_stream(content)

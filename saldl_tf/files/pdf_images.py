@@ -1,0 +1,143 @@
+"""Decodes a PDF's image to its stored samples, and describes the image that takes its place.
+
+Samples stay in the image's own colour space, so its profile and its `Decode` array still apply.
+"""
+
+import io
+import threading
+
+import imagecodecs
+import numpy as np
+import pikepdf
+from pikepdf import Array, Name
+from PIL import Image
+
+from saldl_tf.files.page import Page
+from saldl_tf.files.samples import convert, stretch
+
+_DEVICE_SPACES = {1: Name.DeviceGray, 3: Name.DeviceRGB, 4: Name.DeviceCMYK}
+_CHANNELS = {str(name): count for count, name in _DEVICE_SPACES.items()} | {
+    "/CalGray": 1,
+    "/Separation": 1,
+    "/CalRGB": 3,
+    "/Lab": 3,
+}
+_pdfium = threading.Lock()  # PDFium is not safe to call from two threads.
+
+
+def is_stencil(image: pikepdf.Object) -> bool:
+    """A stencil paints the current colour through its 1-bit samples."""
+    return bool(image.get(Name.ImageMask, False))
+
+
+def decode_image(image: pikepdf.Object) -> Page:
+    """An indexed image gives its palette's colours, and a colour key gives alpha."""
+    samples, bits = _stored_samples(image)
+    alpha, key = None, image.get(Name.Mask)
+    if isinstance(key, Array):
+        low, high = np.reshape([int(value) for value in key], (-1, 2)).T
+        alpha = convert(((samples < low) | (samples > high)).any(2), np.uint8)
+    space = image.get(Name.ColorSpace)
+    if _family(space) != "/Indexed":
+        pixels = stretch(samples, bits)
+        return Page(pixels, None if alpha is None else convert(alpha, pixels.dtype), bits == 1)
+    table = space[3].read_bytes() if isinstance(space[3], pikepdf.Stream) else bytes(space[3])
+    channels = _channels(space[1])
+    palette = np.frombuffer(table, np.uint8, len(table) // channels * channels).reshape(-1, channels)
+    first, last = (float(value) for value in image.get(Name.Decode, [0, 2**bits - 1]))
+    return Page(
+        palette.take(np.linspace(first, last, 2**bits).round().astype(int), 0, mode="clip")[samples[..., 0]],
+        alpha,
+    )
+
+
+def describe_replacement(image: pikepdf.Object, pixels: np.ndarray) -> None:
+    """Changes an image's dictionary to suit `[H, W, C]` samples in its colour space, or that of its palette."""
+    space = image.get(Name.ColorSpace)
+    if _family(space) == "/Indexed":
+        image.ColorSpace = space[1]
+        if Name.Decode in image:
+            del image.Decode
+    elif space is None:
+        image.ColorSpace = _DEVICE_SPACES[pixels.shape[2]]
+    image.BitsPerComponent = 8 * pixels.itemsize
+    if isinstance(image.get(Name.Mask), Array):
+        del image.Mask
+
+
+def _family(space: pikepdf.Object | None) -> str:
+    return str(space[0] if isinstance(space, Array) else space)
+
+
+def _channels(space: pikepdf.Object) -> int:
+    family = _family(space)
+    if family in ("/ICCBased", "/DeviceN"):
+        count = int(space[1].N) if family == "/ICCBased" else len(space[1])
+    else:
+        count = 1 if family == "/Indexed" else _CHANNELS.get(family, 0)
+    if count not in _DEVICE_SPACES:
+        raise ValueError(f"its colour space {family} is not supported")
+    return count
+
+
+def _filters(image: pikepdf.Object) -> list[str]:
+    names = image.get(Name.Filter, Array())
+    return [str(name) for name in (names if isinstance(names, Array) else [names])]
+
+
+def _stored_samples(image: pikepdf.Object) -> tuple[np.ndarray, int]:
+    """`[H, W, C]` unsigned values, and their bits."""
+    width, height, filters = int(image.Width), int(image.Height), set(_filters(image))
+    if filters & {"/CCITTFaxDecode", "/JBIG2Decode"}:
+        return _fax_samples(image), 1
+    if filters & {"/DCTDecode", "/JPXDecode"}:
+        samples = _photographic_samples(image, (width, height))
+        return samples, 8 * samples.itemsize
+    bits, channels = (
+        (1, 1) if is_stencil(image) else (int(image.BitsPerComponent), _channels(image.ColorSpace))
+    )
+    size, data = (
+        height * -(-width * channels * bits // 8),
+        image.read_bytes(pikepdf.StreamDecodeLevel.specialized),
+    )
+    if len(data) < size:
+        raise ValueError("its data is cut off")
+    if bits < 8:
+        samples = imagecodecs.packints_decode(data[:size], np.uint8, bits, runlen=width * channels)
+    else:
+        samples = np.frombuffer(data[:size], f">u{bits // 8}").astype(f"u{bits // 8}")
+    return samples.reshape(height, width, channels), bits
+
+
+def _photographic_samples(image: pikepdf.Object, size: tuple[int, int]) -> np.ndarray:
+    with pikepdf.new() as scratch:  # qpdf undoes any filters that wrap the JPEG.
+        wrapped = scratch.make_stream(image.read_raw_bytes(), Filter=Array(map(Name, _filters(image)[:-1])))
+        data = wrapped.read_bytes(pikepdf.StreamDecodeLevel.specialized)
+    with Image.open(io.BytesIO(data), formats=("JPEG", "JPEG2000")) as decoded:
+        if decoded.size != size or decoded.has_transparency_data or decoded.mode == "P":
+            raise ValueError(f"expected {size[0]}x{size[1]} opaque pixels, got {decoded.mode} {decoded.size}")
+        samples = np.atleast_3d(np.asarray(decoded))
+        # Pillow inverts a CMYK JPEG; in a PDF that is the job of `Decode`.
+        return 255 - samples if (decoded.format, decoded.mode) == ("JPEG", "CMYK") else samples
+
+
+def _fax_samples(image: pikepdf.Object) -> np.ndarray:
+    """PDFium decodes them, from a page that holds just this image, as plain grey."""
+    import pypdfium2
+
+    buffer = io.BytesIO()
+    with pikepdf.new() as scratch:
+        copy = scratch.copy_foreign(image)
+        for key in set(copy.keys()) - {"/Subtype", "/Width", "/Height", "/Filter", "/DecodeParms", "/Length"}:
+            del copy[key]
+        copy.ColorSpace, copy.BitsPerComponent = Name.DeviceGray, 1
+        page = scratch.add_blank_page()
+        page.Resources = pikepdf.Dictionary(XObject=pikepdf.Dictionary(Image=copy))
+        page.Contents = scratch.make_stream(b"/Image Do")
+        scratch.save(buffer)
+    with _pdfium, pypdfium2.PdfDocument(buffer) as document:
+        bitmap = next(document[0].get_objects()).get_bitmap()
+        try:
+            return np.atleast_3d(bitmap.to_numpy())[..., :1] >> 7
+        finally:
+            bitmap.close()

@@ -1,0 +1,91 @@
+"""Writes PNG and animated PNG. Pillow has no 16-bit colour, and holds every frame in memory."""
+
+import struct
+import zlib
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO
+
+import imagecodecs
+import numpy as np
+from PIL import PngImagePlugin
+
+from saldl_tf.files.page import Metadata, Page
+
+_COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
+_UP_FILTER = 2
+_CHUNK_BYTES = 2**24
+
+
+def write_png(file: BinaryIO, pages: Iterable[Page], count: int, stamp: bytes) -> None:
+    """More than one page makes an animation; they must then be alike in size and channels."""
+
+    def put(name: bytes, data: bytes | memoryview) -> None:
+        file.write(struct.pack(">I", len(data)) + name)
+        file.write(data)
+        file.write(struct.pack(">I", zlib.crc32(data, zlib.crc32(name))))
+
+    sequence = 0
+    for index, page in enumerate(pages):
+        samples, metadata = page.samples(), page.metadata
+        height, width, channels = samples.shape
+        if index == 0:
+            file.write(b"\x89PNG\r\n\x1a\n")
+            bits = 1 if page.bilevel else 8 * samples.itemsize
+            put(b"IHDR", struct.pack(">IIBB3x", width, height, bits, _COLOUR_TYPES[channels]))
+            for chunk in _metadata_chunks(metadata):
+                put(*chunk)
+            if count > 1:
+                put(b"acTL", struct.pack(">II", count, metadata.plays))
+        if count > 1:
+            scale = 1000 if metadata.milliseconds < 2**16 else 10
+            delay = round(metadata.milliseconds * scale / 1000)
+            put(b"fcTL", struct.pack(">III8xHH2x", sequence, width, height, delay, scale))
+            sequence += 1
+        data = memoryview(_compressed(samples, page.bilevel))
+        for start in range(0, len(data), _CHUNK_BYTES):
+            if index == 0:
+                put(b"IDAT", data[start : start + _CHUNK_BYTES])
+            else:
+                put(b"fdAT", struct.pack(">I", sequence) + data[start : start + _CHUNK_BYTES])
+                sequence += 1
+    put(b"saLD", stamp)  # Private and unsafe to copy, so editors drop it.
+    put(b"IEND", b"")
+
+
+def _compressed(samples: np.ndarray, bilevel: bool) -> bytes:
+    rows = samples.reshape(len(samples), -1)
+    rows = (
+        np.packbits(rows, 1)
+        if bilevel
+        else np.ascontiguousarray(rows, rows.dtype.newbyteorder(">")).view(np.uint8)
+    )
+    filtered = np.zeros((len(rows), 1 + rows.shape[1]), np.uint8)
+    filtered[:, 1:] = rows
+    if not bilevel:
+        filtered[:, 0] = _UP_FILTER
+        filtered[1:, 1:] -= rows[:-1]
+    return imagecodecs.deflate_encode(filtered, level=1)
+
+
+def _metadata_chunks(metadata: Metadata) -> Iterator[tuple[bytes, bytes]]:
+    if metadata.icc:
+        yield b"iCCP", b"ICC Profile\0\0" + zlib.compress(metadata.icc)
+    elif metadata.srgb is not None:
+        yield b"sRGB", bytes([metadata.srgb])
+    for name, values in (
+        (b"gAMA", [metadata.gamma] if metadata.gamma else None),
+        (b"cHRM", metadata.chromaticity),
+    ):
+        if values:
+            yield name, b"".join(struct.pack(">I", round(100_000 * value)) for value in values)
+    if density := metadata.dpi or metadata.aspect:
+        across, down = (min(round(value / 0.0254 if metadata.dpi else value), 2**31 - 1) for value in density)
+        yield b"pHYs", struct.pack(">IIB", across, down, bool(metadata.dpi))
+    if metadata.tags:
+        yield b"eXIf", metadata.exif().removeprefix(b"Exif\0\0")
+    text = PngImagePlugin.PngInfo()
+    if metadata.xmp:
+        text.add_itxt("XML:com.adobe.xmp", metadata.xmp)
+    for key, value in metadata.text.items():
+        text.add_text(key, value)
+    yield from ((name, data) for name, data, _ in text.chunks)

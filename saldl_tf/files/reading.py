@@ -1,0 +1,90 @@
+"""Opens a file of pictures by what it holds, whatever its name says."""
+
+import contextlib
+import logging
+import os
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Protocol
+
+from PIL import Image, UnidentifiedImageError
+
+from saldl_tf.errors import InputError
+from saldl_tf.files.page import Page
+from saldl_tf.files.pillow_reader import PillowFile
+
+PICTURE_SUFFIXES = frozenset(
+    ".png .apng .tif .tiff .jpg .jpeg .jpe .jfif .bmp .gif .webp .pbm .pgm .ppm .pnm".split()
+)
+
+
+class Pictures(Protocol):
+    """Attributes:
+    count: of pages or frames.
+    pixels: in the largest of them.
+    suffix: of the format that can hold the result.
+    """
+
+    count: int
+    pixels: int
+    suffix: str
+    animated: bool
+
+    def pages(self) -> Iterator[Page]:
+        """Decodes one page at a time."""
+
+
+def take_over_decoders() -> None:
+    """For commands: our limits replace Pillow's, and our one line replaces the decoders' warnings."""
+    Image.MAX_IMAGE_PIXELS = None
+    warnings.filterwarnings("ignore", module="PIL")
+    logging.getLogger("tifffile").disabled = logging.getLogger("imagecodecs").disabled = True
+
+
+def open_pictures(path: Path) -> Pictures:
+    """Reads the headers, and refuses what is past the limits."""
+    with path.open("rb") as file:
+        start = file.read(1024)
+    with decoding():
+        if start[:4] in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"):
+            from saldl_tf.files.tiff_reader import TiffFile
+
+            return TiffFile(path)
+        if start.lstrip().startswith(b"%PDF-") or (path.suffix.lower() == ".pdf" and b"%PDF-" in start):
+            from saldl_tf.files.pdf import PdfFile
+
+            return PdfFile(path)
+        return PillowFile(path)
+
+
+def read_pages(pictures: Pictures) -> Iterator[Page]:
+    with decoding():
+        yield from pictures.pages()
+
+
+@contextlib.contextmanager
+def decoding(*passed: type[Exception]) -> Iterator[None]:
+    """Decoders raise errors of every type on a damaged file; this makes them one, but for `passed`."""
+    try:
+        yield
+    except (InputError, MemoryError, *passed):
+        raise
+    except UnidentifiedImageError as error:
+        raise InputError("is not a picture in a format that can be read, or its header is damaged") from error
+    except Exception as error:
+        raise InputError(f"cannot be decoded: {error or type(error).__name__}") from error
+
+
+def files_under(folder: Path, suffixes: frozenset[str] = PICTURE_SUFFIXES) -> list[Path]:
+    """The files of a tree that have one of the suffixes, in order. Hidden ones are passed over."""
+
+    def fail(error: OSError) -> None:
+        raise error
+
+    found = []
+    for parent, folders, names in os.walk(folder, onerror=fail):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        paths = (Path(parent, name) for name in names if not name.startswith("."))
+        found += [path for path in paths if path.suffix.lower() in suffixes]
+    return sorted(found)

@@ -1,0 +1,125 @@
+"""Reads TIFF with tifffile, which keeps 16 bits and leaves the orientation as it is stored."""
+
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import tifffile
+from PIL import Image
+from tifffile import PHOTOMETRIC
+
+from saldl_tf.files.page import (
+    MAX_PAGES,
+    Metadata,
+    Page,
+    check_pages,
+    check_size,
+    descriptive_tags,
+    split_alpha,
+)
+from saldl_tf.files.samples import convert, stretch
+
+_CHANNELS = {
+    **dict.fromkeys((PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.PALETTE), 1),
+    **dict.fromkeys((PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR), 3),
+    PHOTOMETRIC.SEPARATED: 4,
+}
+_ASSOCIATED_ALPHA = 1
+
+
+class TiffFile:
+    """A file's headers. Its pixels are decoded only by `pages`."""
+
+    suffix, animated = ".tif", False
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.count = self.pixels = 0
+        with self._open() as tiff:
+            for page in itertools.islice(tiff.pages, MAX_PAGES + 1):
+                check_size(page.imagewidth, page.imagelength)
+                _check_readable(page, tiff.filehandle.size)
+                self.count, self.pixels = self.count + 1, max(self.pixels, page.imagewidth * page.imagelength)
+            check_pages(self.count)
+            # tifffile stops quietly where the chain of pages breaks; a whole one ends in zero.
+            tiff.filehandle.seek(tiff.pages.next_page_offset)
+            if not self.count or tiff.filehandle.read(tiff.tiff.offsetsize) != bytes(tiff.tiff.offsetsize):
+                raise ValueError(f"it is cut off or damaged after {self.count} pages")
+
+    def pages(self) -> Iterator[Page]:
+        with self._open() as tiff:
+            for page in tiff.pages:
+                yield _decode(page, _metadata(page, self._path))
+
+    def _open(self) -> tifffile.TiffFile:
+        return tifffile.TiffFile(self._path, is_ome=False, is_scanimage=False, is_lsm=False)
+
+
+def _check_readable(page: tifffile.TiffPage, file_size: int) -> None:
+    channels = _CHANNELS.get(page.photometric)
+    if channels is None or not channels <= page.samplesperpixel <= channels + 1 or page.imagedepth > 1:
+        kind = getattr(page.photometric, "name", page.photometric)
+        raise ValueError(
+            f"expected grey, palette, RGB or CMYK, got {page.samplesperpixel} channels of {kind}"
+        )
+    if page.photometric == PHOTOMETRIC.YCBCR and page.compression not in (6, 7):
+        raise ValueError("YCbCr is read only where it is JPEG")
+    if (
+        page.dtype is None
+        or page.dtype.kind not in "buf"
+        or (page.dtype.kind == "u" and page.dtype.itemsize > 2)
+    ):
+        raise ValueError(f"expected up to 16 unsigned bits or floats, got {page.dtype}")
+    if (
+        not page.dataoffsets
+        or max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > file_size
+    ):
+        raise ValueError(f"it is cut off in page {page.index + 1}")
+
+
+def _decode(page: tifffile.TiffPage, metadata: Metadata) -> Page:
+    samples = page.asarray(squeeze=False)[:, 0]  # Planes, height, width, and samples within a plane.
+    samples = np.moveaxis(samples, 0, -1).reshape(page.imagelength, page.imagewidth, -1)
+    if page.photometric == PHOTOMETRIC.PALETTE:
+        indices, alpha = split_alpha(samples, 1)
+        palette = page.colormap.T  # Some writers put 8-bit values in its 16 bits.
+        palette = (palette >> 8 if palette.max() > 255 else palette).astype(np.uint8)
+        if (palette == palette[:, :1]).all() and not metadata.icc:
+            palette = palette[:, :1]
+        bilevel = sorted(palette.tolist()) == [[0], [255]]
+        return Page(palette[indices[..., 0].astype(f"u{indices.itemsize}")], alpha, bilevel, metadata)
+
+    samples = _full_range(samples, page.bitspersample)
+    pixels, alpha = split_alpha(samples, _CHANNELS[page.photometric])
+    if page.photometric == PHOTOMETRIC.MINISWHITE:
+        np.invert(pixels, out=pixels)
+    if alpha is not None and page.extrasamples[:1] == (_ASSOCIATED_ALPHA,):
+        pixels = convert(pixels / np.maximum(alpha, 1, dtype=np.float32)[..., None], pixels.dtype)
+    return Page(pixels, alpha, page.bitspersample == 1 and samples.shape[2] == 1, metadata)
+
+
+def _full_range(samples: np.ndarray, bits: int) -> np.ndarray:
+    if samples.dtype.kind == "f":
+        if not 0 <= samples.min() <= samples.max() <= 1:
+            raise ValueError(f"expected floats in 0..1, got {samples.min()} to {samples.max()}")
+        return convert(samples, np.uint16)
+    return convert(samples, np.uint8) if samples.dtype == bool else stretch(samples, bits)
+
+
+def _metadata(page: tifffile.TiffPage, path: Path) -> Metadata:
+    exif = Image.Exif()
+    with path.open("rb") as file:
+        exif.bigtiff, exif.endian = page.parent.is_bigtiff, page.parent.byteorder
+        exif.load_from_fp(file, page.offset)
+        tags = descriptive_tags(exif)
+    across, down = (float(exif.get(tag, 0)) for tag in (282, 283))
+    known, unit = across > 0 and down > 0, {2: 1, 3: 2.54}.get(exif.get(296, 2))
+    xmp = page.tags.valueof(700)
+    return Metadata(
+        dpi=(across * unit, down * unit) if known and unit else None,
+        aspect=(across, down) if known and not unit else None,
+        icc=page.iccprofile,
+        xmp=xmp.encode() if isinstance(xmp, str) else xmp,
+        tags=tags,
+    )

@@ -1,0 +1,77 @@
+"""The table of output formats, and what each can hold."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterable
+from typing import BinaryIO
+
+import numpy as np
+
+from saldl_tf.errors import InputError, look_up
+from saldl_tf.files import pillow_writer
+from saldl_tf.files.page import Page
+from saldl_tf.files.png_writer import write_png
+from saldl_tf.files.reading import Pictures, read_pages
+from saldl_tf.files.tiff_writer import write_tiff
+
+Change = Callable[[Page], Page | None]
+"""Gives a page's replacement, or None to leave it as it is."""
+
+
+@dataclasses.dataclass(frozen=True)
+class _Format:
+    write: Callable[[BinaryIO, Iterable[Page], int, bytes], None]
+    holds: set[str]
+
+
+_PNM = _Format(functools.partial(pillow_writer.write_bare, "PPM"), {"16 bits"})
+_FORMATS = {
+    **dict.fromkeys((".png", ".apng"), _Format(write_png, {"animation", "transparency", "16 bits"})),
+    **dict.fromkeys(
+        (".tif", ".tiff"), _Format(write_tiff, {"several pages", "transparency", "16 bits", "CMYK"})
+    ),
+    **dict.fromkeys(
+        (".jpg", ".jpeg"), _Format(functools.partial(pillow_writer.write_described, "JPEG"), {"CMYK"})
+    ),
+    ".webp": _Format(functools.partial(pillow_writer.write_described, "WEBP"), {"animation", "transparency"}),
+    ".gif": _Format(pillow_writer.write_gif, {"animation", "transparency"}),
+    ".bmp": _Format(functools.partial(pillow_writer.write_bare, "BMP"), set()),
+    **dict.fromkeys((".pbm", ".pgm", ".ppm", ".pnm"), _PNM),
+}
+OUTPUT_SUFFIXES = frozenset([*_FORMATS, ".pdf"])
+
+
+def rewrite(pictures: Pictures, change: Change, file: BinaryIO, suffix: str, stamp: bytes = b"") -> list[str]:
+    """Writes a file's pages, each through `change`, in the format of `suffix`. Nothing is dropped.
+
+    Returns:
+        A line for each picture of a PDF that could not be decoded, and so was left as it was.
+    """
+    suffix = suffix.lower()
+    if (pictures.suffix == ".pdf") != (suffix == ".pdf"):
+        raise InputError(f"a PDF is written only from a PDF, and only as one; name a {pictures.suffix}")
+    if hasattr(pictures, "rewrite"):
+        return pictures.rewrite(change, file, stamp)
+    output = look_up(_FORMATS, suffix, "output format")
+
+    def require(needs: dict[str, bool]) -> None:
+        for need in (need for need, needed in needs.items() if needed and need not in output.holds):
+            raise InputError(f"{suffix} cannot hold {need}; name a {pictures.suffix}")
+
+    def changed(page: Page) -> Page:
+        page = change(page) or page
+        if pictures.animated:  # Frames must be alike, though some may be grey.
+            page = page.with_pixels(np.broadcast_to(page.pixels, (*page.pixels.shape[:2], 3)))
+        transparent = page.alpha is not None and page.alpha.min() < np.iinfo(page.alpha.dtype).max
+        require(
+            {
+                "CMYK": page.pixels.shape[2] == 4,
+                "16 bits": page.pixels.itemsize > 1,
+                "transparency": transparent,
+            }
+        )
+        return page if "transparency" in output.holds else dataclasses.replace(page, alpha=None)
+
+    require({"animation" if pictures.animated else "several pages": pictures.count > 1})
+    output.write(file, map(changed, read_pages(pictures)), pictures.count, stamp)
+    return []

@@ -1,0 +1,1 @@
+"""Forward operators: continuous tone in, halftone out."""

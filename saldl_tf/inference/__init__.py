@@ -1,0 +1,1 @@
+"""Restores pictures: recognises the halftone, chooses a model and runs it in tiles."""

@@ -1,0 +1,51 @@
+"""The kinds of black and white halftone that are told apart, and the eight orientations.
+
+The shipped `recogniser` and `dither` models use both by their position here.
+"""
+
+import numpy as np
+
+ERROR_DIFFUSION, ORDERED, RANDOM, PALETTE, NONE = "error-diffusion", "ordered", "random", "palette", "none"
+
+RASTER = (
+    "floyd-steinberg",
+    "sierra-lite",
+    "burkes",
+    "sierra-two-row",
+    "sierra",
+    "stucki",
+    "jarvis",
+    "atkinson",
+    "other-kernel",
+)
+SERPENTINE = ("serpentine-floyd-steinberg", "serpentine-other-kernel")
+FAMILY_OF = {
+    **dict.fromkeys((*RASTER, *SERPENTINE, "riemersma", "hilbert"), ERROR_DIFFUSION),
+    "white-noise": RANDOM,
+    **dict.fromkeys(("blue-noise", "bayer", "clustered-dot"), ORDERED),
+}
+KINDS = tuple(FAMILY_OF)
+
+ORIENTATIONS = (
+    "upright",
+    "turned-left",
+    "upside-down",
+    "turned-right",
+    "mirrored",
+    "transposed",
+    "flipped",
+    "transversed",
+)
+"""What was done to a halftone after it was made."""
+
+
+def orient(upright: np.ndarray, orientation: str) -> np.ndarray:
+    """A view of a picture in that orientation."""
+    mirrored, turns = divmod(ORIENTATIONS.index(orientation), 4)
+    return np.rot90(upright[:, ::-1] if mirrored else upright, turns)
+
+
+def set_upright(picture: np.ndarray, orientation: str) -> np.ndarray:
+    """A view that undoes `orient`."""
+    mirrored, turns = divmod(ORIENTATIONS.index(orientation), 4)
+    return np.rot90(picture, -turns)[:, :: -1 if mirrored else 1]

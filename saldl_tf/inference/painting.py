@@ -1,0 +1,61 @@
+"""Runs a model on dots and writes the tones into a picture, in its colours and at its size."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from saldl_tf.files.samples import convert
+from saldl_tf.halftoning.tone import to_linear, to_srgb
+from saldl_tf.inference.model import Model
+from saldl_tf.inference.tiling import Tile, Window, for_each_tile
+
+Hints = Mapping[str, Callable[[Window], np.ndarray]]
+"""A model's further inputs: for each, what gives its `[h, w, C]` uint8 values within a window."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Painter:
+    """Attributes:
+    linear: whether the dots were mixed in linear light.
+    colours: `[2, C]` uint8 to put in place of black and white.
+    """
+
+    model: Model
+    hints: Hints = dataclasses.field(default_factory=dict)
+    linear: bool = False
+    colours: np.ndarray | None = None
+
+    def paint(self, dots: np.ndarray, out: np.ndarray) -> None:
+        """Restores `[H, W, C]` into `out`, of the same height and width. Both may be of any type."""
+
+        def work(tile: Tile) -> None:
+            out[tile.write] = convert(self._tones(dots, tile), out.dtype)
+
+        for_each_tile(dots.shape[0], dots.shape[1], self.model, work)
+
+    def _tones(self, dots: np.ndarray, tile: Tile) -> np.ndarray:
+        values = self._light(convert(dots[tile.read], np.float32))
+        hints = {name: convert(hint(tile.read), np.float32) for name, hint in self.hints.items()}
+
+        def run(halftone: np.ndarray) -> np.ndarray:
+            if (halftone == halftone[0, 0]).all():  # Blank paper is most of a page.
+                return halftone[tile.keep()]
+            return self.model.run({"halftone": np.ascontiguousarray(halftone), **hints}, ("output",))[0][
+                tile.keep()
+            ]
+
+        channels, joint = values.shape[2], self.model.card.inputs["halftone"]
+        if channels == joint:
+            tones = run(values)
+        else:  # One plane at a time; a colour model sees each as grey.
+            planes = [run(plane.repeat(joint, 2)) for plane in np.split(values, channels, 2)]
+            tones = np.concatenate([plane.mean(2, keepdims=True) for plane in planes], 2)
+        tones = tones.clip(0, 1)
+        if self.colours is not None and self.colours.tolist() != [[0], [255]]:
+            dark, light = self._light(convert(self.colours, np.float32))
+            tones = dark + tones * (light - dark)
+        return to_srgb(tones) if self.linear else tones
+
+    def _light(self, stored: np.ndarray) -> np.ndarray:
+        return to_linear(stored) if self.linear else stored

@@ -1,0 +1,145 @@
+"""Finds the pictures in a plane of dots or in a palette image, and tells how each was made."""
+
+import dataclasses
+
+import numpy as np
+
+from saldl_tf.files.samples import convert
+from saldl_tf.inference import kinds, regions
+from saldl_tf.inference.catalogue import load_model
+from saldl_tf.inference.hints import colour_codes
+from saldl_tf.inference.kinds import FAMILY_OF, KINDS, ORIENTATIONS
+from saldl_tf.inference.periodicity import find_period
+from saldl_tf.inference.regions import CELL
+from saldl_tf.inference.tiling import Tile, Window, for_each_tile
+
+SURE = 0.95
+_FAMILIES = np.array(list(FAMILY_OF.values()))
+
+
+@dataclasses.dataclass(frozen=True)
+class Region:
+    """One halftoned picture.
+
+    Attributes:
+        window: where it is, in dots.
+        confidence: in its family.
+        kind: the likeliest of `kinds.KINDS`, if it is black and white.
+        kind_confidence: in that kind and, where it has one, its orientation.
+        period: the side of its threshold matrix, where one shows.
+    """
+
+    window: Window
+    family: str
+    confidence: float
+    kind: str | None = None
+    kind_confidence: float = 0.0
+    orientation: str | None = None
+    period: int | None = None
+
+    @property
+    def is_floyd_steinberg(self) -> bool:
+        return self.kind == "floyd-steinberg" and self.kind_confidence >= SURE
+
+
+def dotted_regions(dots: np.ndarray) -> tuple[list[Region], float]:
+    """The pictures in `[H, W]` uint8 dots, largest first, and how sure it is that there is none."""
+    picture, marked, kind, orientation = _cells(dots)
+
+    def judge(box: Window) -> Region:
+        return _judge(dots, _in_pixels(box, dots), picture[box], kind[box], orientation[box])
+
+    boxes = regions.picture_boxes(picture)
+    found = [judge(box) for box in boxes]
+    if (
+        found
+        and picture[boxes[0]].size < picture.size
+        and not regions.has_ink_outside(boxes, picture, marked)
+    ):
+        large = [region for region, box in zip(found, boxes, strict=True) if picture[box].size >= 64]
+        if len({(region.family, region.is_floyd_steinberg and region.orientation) for region in large}) <= 1:
+            found = [judge((slice(0, picture.shape[0]), slice(0, picture.shape[1])))]
+    return found, 1 - float(np.sort(picture, None)[-16:].mean()) / 2
+
+
+def palette_regions(pixels: np.ndarray) -> list[Region]:
+    """The dithered parts of an `[H, W, C]` uint8 picture of few colours.
+
+    A dither is full of lone pixels between two of one colour. Drawings and text have few.
+    """
+    if min(pixels.shape[:2]) < 3:
+        return []
+    codes = np.pad(pixels[..., 0] if pixels.shape[2] == 1 else colour_codes(pixels), 1, "edge")
+    across, down = codes[1:-1, 1:] != codes[1:-1, :-1], codes[1:, 1:-1] != codes[:-1, 1:-1]
+    lone = across[:, 1:] & across[:, :-1] & down[1:] & down[:-1]
+    lone &= (codes[1:-1, 2:] == codes[1:-1, :-2]) | (codes[2:, 1:-1] == codes[:-2, 1:-1])
+    picture = (regions.cell_means(lone * np.uint8(255)) / (255 * 0.05)).clip(0, 1)
+    boxes = regions.picture_boxes(picture)
+    if sum(picture[box].size for box in boxes) > picture.size / 2:
+        boxes = [(slice(0, picture.shape[0]), slice(0, picture.shape[1]))]
+    return [
+        Region(_in_pixels(box, pixels), kinds.PALETTE, 0.5 + float(picture[box].mean()) / 2) for box in boxes
+    ]
+
+
+def _cells(dots: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """For each cell: the chance of a picture, whether it has marks, and the chances of each class."""
+    model, shape = load_model("recogniser"), [-(-length // CELL) for length in dots.shape]
+    picture, marked = np.zeros(shape, np.float32), np.zeros(shape, bool)
+    kind, orientation = (np.zeros((*shape, len(names)), np.float32) for names in (KINDS, ORIENTATIONS))
+
+    def look(tile: Tile) -> None:
+        own = dots[tile.write]
+        if own.min() == own.max():
+            return
+        cells = tuple(slice(span.start // CELL, -(-span.stop // CELL)) for span in tile.write)
+        outputs = model.run(
+            {"halftone": convert(dots[tile.read], np.float32)[..., None]}, ("output", "kind", "orientation")
+        )
+        content, kind[cells], orientation[cells] = (output[tile.keep(CELL)] for output in outputs)
+        picture[cells], marked[cells] = content[..., 1], regions.cell_means(own) % 255 > 0
+
+    for_each_tile(dots.shape[0], dots.shape[1], model, look)
+    return picture, marked, kind, orientation
+
+
+def _judge(
+    dots: np.ndarray, window: Window, picture: np.ndarray, kind: np.ndarray, orientation: np.ndarray
+) -> Region:
+    inside = picture >= min(0.5, picture.max())
+    kind_chances, orientation_chances = _pooled(kind[inside]), _pooled(orientation[inside])
+    ordered = kind_chances[_FAMILIES == kinds.ORDERED].sum()
+    period = None
+    if kind_chances[KINDS.index("floyd-steinberg")] < SURE:
+        # Dots that repeat exactly are better evidence than their look.
+        side, share = find_period(dots[window])
+        if share > (0.08 if ordered > 0.5 else 0.3):
+            period = side
+            kind_chances = np.where(_FAMILIES == kinds.ORDERED, kind_chances + 1e-3, 1e-6 * kind_chances)
+            kind_chances /= kind_chances.sum()
+    name = KINDS[kind_chances.argmax()]
+    confidence = float(kind_chances[FAMILY_OF[name] == _FAMILIES].sum())
+    region = Region(window, FAMILY_OF[name], confidence, name, float(kind_chances.max()), period=period)
+    if name not in kinds.RASTER + kinds.SERPENTINE:
+        return region
+    best = orientation_chances.argmax()
+    if name in kinds.SERPENTINE:  # It looks the same in a mirror, so only the direction of the rows counts.
+        orientation_chances = orientation_chances[:4] + orientation_chances[4:]
+        best = orientation_chances.argmax()
+    sure = region.kind_confidence * float(orientation_chances[best])
+    return dataclasses.replace(region, orientation=ORIENTATIONS[best], kind_confidence=sure)
+
+
+def _pooled(chances: np.ndarray) -> np.ndarray:
+    """Joins the cells' opinions. Neighbours share their evidence, so many count as only a few."""
+    evidence = np.log(chances + 1e-3).mean(0, np.float64) * np.clip(len(chances) ** 0.5 / 3, 1, 5)
+    weights = np.exp(evidence - evidence.max())
+    return weights / weights.sum()
+
+
+def _in_pixels(box: Window, pixels: np.ndarray) -> Window:
+    rows, columns = (
+        slice(span.start * CELL, min(span.stop * CELL, length))
+        for span, length in zip(box, pixels.shape, strict=False)
+    )
+    return rows, columns

@@ -1,0 +1,55 @@
+"""Groups the cells of a page that hold dots into the rectangles of its pictures."""
+
+import cv2
+import numpy as np
+
+from saldl_tf.inference.tiling import Window
+
+CELL = 16
+_SURE, _LIKELY, _INK = 0.9, 0.3, 0.1
+_SURE_CELLS = 6
+
+
+def picture_boxes(picture: np.ndarray) -> list[Window]:
+    """Rectangles of cells, largest first, with a margin and without overlap.
+
+    Args:
+        picture: for each cell, the probability that it holds a halftone.
+    """
+    needed = min(_SURE_CELLS, picture.size / 3)
+    solid = (picture > _SURE).astype(np.uint8)
+    if min(picture.shape) > 3:  # Text can fool one row of cells, but seldom two.
+        solid = cv2.erode(solid, np.ones((2, 2), np.uint8), borderType=cv2.BORDER_CONSTANT, borderValue=0)
+        needed = min(needed, 3)
+    mask = cv2.dilate((picture > _LIKELY).astype(np.uint8), np.ones((3, 3), np.uint8))
+    boxes = [box for box, own in _components(mask) if solid[box][own].sum() >= needed]
+    while True:
+        mask[:] = 0
+        for box in boxes:
+            mask[box] = 1
+        merged = [box for box, _ in _components(mask)]
+        if len(merged) == len(boxes):
+            return sorted(merged, key=lambda box: -picture[box].size)
+        boxes = merged
+
+
+def has_ink_outside(boxes: list[Window], picture: np.ndarray, marked: np.ndarray) -> bool:
+    """Whether there is text or line art besides the pictures. `marked` cells are not one flat colour."""
+    ink = marked & (picture < _INK)
+    for box in boxes:
+        ink[box] = False
+    return bool(ink.sum() > 3)
+
+
+def cell_means(plane: np.ndarray) -> np.ndarray:
+    """The mean of each cell of an `[H, W]` uint8 plane, with part cells filled out by reflection."""
+    bottom, right = (-length % CELL for length in plane.shape)
+    whole = cv2.copyMakeBorder(plane, 0, bottom, 0, right, cv2.BORDER_REFLECT)
+    return cv2.resize(whole, None, fx=1 / CELL, fy=1 / CELL, interpolation=cv2.INTER_AREA)
+
+
+def _components(mask: np.ndarray) -> list[tuple[Window, np.ndarray]]:
+    """Each one's bounding box, and its own cells within that."""
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask)
+    boxes = [(slice(y, y + height), slice(x, x + width)) for x, y, width, height, _ in stats[1:].tolist()]
+    return [(box, labels[box] == label) for label, box in enumerate(boxes, 1)]

@@ -1,0 +1,33 @@
+"""Keeps the colours hidden under transparent pixels from reaching the visible ones."""
+
+import cv2
+import numpy as np
+
+_MIRRORED = 16
+
+
+def fill_hidden(pixels: np.ndarray, alpha: np.ndarray | None) -> np.ndarray:
+    """Mirrors the visible dots outwards for a few pixels, which keeps their tone, and flattens the rest.
+
+    Args:
+        pixels: `[H, W, C]`.
+        alpha: `[H, W]`, 0 where hidden.
+    """
+    if alpha is None or alpha.all() or not alpha.any():
+        return pixels
+    hidden = alpha == 0
+    distance, labels = cv2.distanceTransformWithLabels(
+        hidden.view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    visible = np.flatnonzero(~hidden)  # Labels count these in the same order, from 1.
+    y, x = np.nonzero(hidden & (distance <= _MIRRORED))
+    near_y, near_x = np.divmod(visible[labels[y, x] - 1], hidden.shape[1])
+    far_y, far_x = (
+        (2 * near_y - y).clip(0, hidden.shape[0] - 1),
+        (2 * near_x - x).clip(0, hidden.shape[1] - 1),
+    )
+    blocked = hidden[far_y, far_x]
+    filled = pixels.copy()
+    filled[hidden] = pixels[np.divmod(visible[0], hidden.shape[1])]
+    filled[y, x] = pixels[np.where(blocked, near_y, far_y), np.where(blocked, near_x, far_x)]
+    return filled

@@ -1,0 +1,88 @@
+"""Our own networks: SALDL's Gaussian base plus a learned detail layer, and nothing else."""
+
+import dataclasses
+import functools
+
+import keras
+from keras import KerasTensor
+
+from saldl_tf.models.layers import GaussianBlur, Unfold, convolve, head, plane, stem
+from saldl_tf.models.recipe import SMOKE, Method, Preset, Size, Stage
+
+
+KIND_COUNT = 17
+"""The length of `inference.kinds.KINDS`."""
+
+
+def detail_net(size: Size, channels: int = 1, hint: str | None = None, kinds: int = 0) -> keras.Model:
+    """Residual blocks predict what the blurred halftone lacks.
+
+    Args:
+        channels: of the picture, which the network sees jointly.
+        hint: names a further input plane, which says something about each pixel.
+        kinds: channels of the input `kind`, which says what was recognised. It may be 1 x 1.
+    """
+    halftone = plane("halftone", channels)
+    inputs = {"halftone": halftone} | ({hint: plane(hint)} if hint else {})
+    x = stem("detail", list(inputs.values()), size, relu=False)
+    if kinds:
+        inputs["kind"] = plane("kind", kinds)
+        x = x + convolve(inputs["kind"], "detail_kind", size.width, 1)
+    for index in range(size.depth):
+        x = _residual_block(x, f"detail_{index}")
+        if index == 0 and size.coarse_depth:
+            x = x + _coarse_blocks(x, size.coarse_depth)
+    base = GaussianBlur(name="gaussian")(halftone)
+    # Detail is small. Scaling it down makes the optimiser's steps in the last layer small too.
+    detail = 0.1 * head("detail", x, halftone, size, gain=0.1)
+    return keras.Model(inputs, {"output": base + detail, "base": base, "detail": detail})
+
+
+def _residual_block(x: KerasTensor, name: str) -> KerasTensor:
+    inner = convolve(x, f"{name}a", x.shape[-1], 3, relu=True)
+    return x + convolve(inner, f"{name}b", x.shape[-1], 3, gain=0.3)
+
+
+def _coarse_blocks(x: KerasTensor, depth: int) -> KerasTensor:
+    """Blocks at half the resolution and twice the width cost the same, and see twice as far."""
+    coarse = convolve(x, "detail_halve", 2 * x.shape[-1], 1, fold=2)
+    for index in range(depth):
+        coarse = _residual_block(coarse, f"detail_coarse{index}")
+    return Unfold(2)([convolve(coarse, "detail_double", 4 * x.shape[-1], 1, gain=0.3), x])
+
+
+_STAGES = (Stage("detail", ("detail",), {"output": "original"}),)
+
+
+def _presets(size: Size, learning_rate: float, minutes: float) -> dict[str, Preset]:
+    compact = Preset(
+        size, learning_rate=learning_rate, weight_decay=0.03, batch_size=6, patch_size=64, minutes=minutes
+    )
+    return {"compact": compact, "smoke": SMOKE}
+
+
+FS_FAST = Method(
+    "fs-fast", detail_net, _STAGES, _presets(Size(16, 4, first_kernel=3, fold=2), 5e-3, 15), "floyd-steinberg"
+)
+FS_BEST = Method(
+    "fs-best",
+    detail_net,
+    _STAGES,
+    _presets(Size(24, 5, first_kernel=7, coarse_depth=4), 2.5e-3, 120),
+    "floyd-steinberg",
+)
+DITHER = Method(
+    "dither",
+    functools.partial(detail_net, hint="thresholds", kinds=KIND_COUNT),
+    _STAGES,
+    _presets(Size(16, 4, coarse_depth=3), 3.5e-3, 30),
+    "dithers",
+)
+DITHER_TRIAL = dataclasses.replace(DITHER, name="dither-trial", examples="dithers-trial")
+PALETTE = Method(
+    "palette",
+    functools.partial(detail_net, channels=3, hint="gaps"),
+    _STAGES,
+    _presets(Size(24, 4, first_kernel=3), 3.5e-3, 15),
+    "palettes",
+)

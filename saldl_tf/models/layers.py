@@ -1,0 +1,109 @@
+"""Fixed layers and the building blocks that the networks share."""
+
+from typing import Any
+
+import keras
+import numpy as np
+from keras import KerasTensor, layers, ops
+
+from saldl_tf.models.recipe import Size
+
+Shape = tuple[int | None, ...]
+
+
+@keras.saving.register_keras_serializable("saldl_tf")
+class GaussianBlur(layers.Layer):
+    """The paper's fixed 5x5 Gaussian convolution, sigma 1, with the edge pixels repeated."""
+
+    radius = 2
+
+    def call(self, image: KerasTensor) -> KerasTensor:
+        taps = np.exp(-0.5 * np.arange(-self.radius, self.radius + 1) ** 2)
+        kernel = (np.outer(taps, taps) / taps.sum() ** 2)[..., None, None] * np.eye(image.shape[-1])
+        # Mirror padding would fail on a picture narrower than the filter.
+        image = ops.concatenate([image[:, :1]] * self.radius + [image] + [image[:, -1:]] * self.radius, 1)
+        image = ops.concatenate(
+            [image[:, :, :1]] * self.radius + [image] + [image[:, :, -1:]] * self.radius, 2
+        )
+        return ops.conv(image, kernel.astype("float32"))
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return input_shape
+
+
+@keras.saving.register_keras_serializable("saldl_tf")
+class Unfold(layers.Layer):
+    """Spreads each cell's channels over its `factor` x `factor` pixels, and crops to `like`."""
+
+    def __init__(self, factor: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.factor = factor
+
+    def call(self, inputs: list[KerasTensor]) -> KerasTensor:
+        cells, like = inputs
+        _, height, width, _ = ops.shape(like)
+        return ops.depth_to_space(cells, self.factor)[:, :height, :width]
+
+    def compute_output_shape(self, input_shape: list[Shape]) -> Shape:
+        cells, like = input_shape
+        assert cells[-1] is not None
+        return (*like[:-1], cells[-1] // self.factor**2)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "factor": self.factor}
+
+
+def plane(name: str, channels: int = 1) -> KerasTensor:
+    """A model input of any height and width, fed from the plane of that name."""
+    return keras.Input((None, None, channels), name=name)
+
+
+def convolve(
+    x: KerasTensor,
+    name: str,
+    filters: int,
+    kernel: int,
+    *,
+    relu: bool = False,
+    fold: int = 1,
+    gain: float = 1.0,
+) -> KerasTensor:
+    """A convolution over cells of `fold` x `fold` pixels, `kernel` cells across.
+
+    Args:
+        gain: scales the starting weights; at 1 the layer keeps the variance of its input.
+    """
+    if fold > 1:
+        # "same" padding would move the cells with the parity of the picture's size.
+        before = kernel // 2 * fold
+        x = layers.ZeroPadding2D(((before, before + fold - 1),) * 2)(x)
+    return layers.Conv2D(
+        filters,
+        kernel * fold,
+        strides=fold,
+        padding="valid" if fold > 1 else "same",
+        activation="relu" if relu else None,
+        kernel_initializer=keras.initializers.VarianceScaling((2 if relu else 1) * gain**2),
+        name=name,
+    )(x)
+
+
+def stem(name: str, pictures: list[KerasTensor], size: Size, *, relu: bool = True) -> KerasTensor:
+    """A subnetwork's first convolution, from stacked pictures to features."""
+    x = layers.Concatenate()(pictures) if len(pictures) > 1 else pictures[0]
+    x = layers.Rescaling(2, -1)(x)  # Centred, so that the zeros beyond an edge are neither black nor white.
+    return convolve(x, f"{name}_first", size.width, size.first_kernel, relu=relu, fold=size.fold)
+
+
+def head(name: str, x: KerasTensor, like: KerasTensor, size: Size, gain: float = 0.05) -> KerasTensor:
+    """A subnetwork's last convolution, to a picture of `like`'s shape. Residuals are signed: no ReLU."""
+    x = convolve(x, f"{name}_last", like.shape[-1] * size.fold**2, size.kernel, gain=gain)
+    return Unfold(size.fold)([x, like]) if size.fold > 1 else x
+
+
+def subnetwork(name: str, pictures: list[KerasTensor], size: Size, depth: int) -> KerasTensor:
+    """The papers' stack of `depth` convolutions with a ReLU between each two."""
+    x = stem(name, pictures, size)
+    for index in range(2, depth):
+        x = convolve(x, f"{name}_{index}", size.width, size.kernel, relu=True)
+    return head(name, x, pictures[0], size)

@@ -1,0 +1,1 @@
+"""Fits the networks: patches, stages, devices, checkpoints and export."""

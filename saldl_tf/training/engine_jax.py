@@ -1,0 +1,77 @@
+"""Training steps under JAX, on one device, for machines that have no TensorFlow."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import numpy as np
+
+from pipelines.schema import Patches
+from saldl_tf.errors import InputError
+from saldl_tf.training.engine import Task
+from saldl_tf.training.objective import Tensors, unit_scale
+
+
+class JaxEngine:
+    worker, workers, replicas = 0, 1, 1
+
+    def __init__(self, replicas: int | None) -> None:
+        if (replicas or 1) > 1:
+            raise InputError(f"under JAX a run has one replica, not {replicas}")
+
+    def scope(self) -> contextlib.AbstractContextManager[None]:
+        return contextlib.nullcontext()
+
+    def agreed(self, value: int) -> bool:
+        return True
+
+    def stepper(self, task: Task) -> "_Stepper":
+        return _Stepper(task)
+
+
+class _Stepper:
+    """JAX steps are pure, so the values live here, and reach the Keras variables only on request."""
+
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        model, optimizer = task.model, task.optimizer
+        self._variables = [model.trainable_variables, model.non_trainable_variables, optimizer.variables]
+        self._rate_index = [variable.name for variable in optimizer.variables].index("learning_rate")
+        self._read()
+        self._step, self._predict = jax.jit(self._pure_step), jax.jit(self._outputs)
+
+    def step(self, patches: Patches, rate: float, clock: float) -> tuple[dict[str, float], float]:
+        self._values, losses = self._step(self._values, patches, np.float32(rate))
+        return {name: float(loss) for name, loss in losses.items()}, clock
+
+    @contextlib.contextmanager
+    def variables(self) -> Iterator[None]:
+        for variables, values in zip(self._variables, self._values, strict=True):
+            for variable, value in zip(variables, values, strict=True):
+                variable.assign(value)
+        yield
+        self._read()
+
+    def predict(self, patches: Patches) -> dict[str, np.ndarray]:
+        return jax.device_get(self._predict(self._values[0], self._values[1], unit_scale(patches)))
+
+    def _read(self) -> None:
+        self._values = [[variable.value for variable in variables] for variables in self._variables]
+
+    def _outputs(self, weights: list[Any], frozen: list[Any], planes: Tensors) -> Tensors:
+        model = self._task.model
+        return model.stateless_call(weights, frozen, {name: planes[name] for name in model.input})[0]
+
+    def _pure_step(self, values: list[list[Any]], patches: Tensors, rate: Any) -> Any:
+        weights, frozen, state = values
+        planes = unit_scale(patches)
+
+        def total(weights: list[Any]) -> Any:
+            losses = self._task.losses(self._outputs(weights, frozen, planes), planes)
+            return sum(losses.values()), losses
+
+        gradients, losses = jax.grad(total, has_aux=True)(weights)
+        state[self._rate_index] = rate
+        weights, state = self._task.optimizer.stateless_apply(state, gradients, weights)
+        return [list(weights), frozen, list(state)], losses

@@ -1,0 +1,129 @@
+"""How a picture becomes a training example: named planes, each made on the whole picture."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from PIL import Image
+
+from saldl_tf.halftoning.diffusion import KERNELS, diffuse
+from saldl_tf.halftoning.ordered import tiled
+from saldl_tf.inference import hints
+from saldl_tf.inference.kinds import KINDS, ORIENTATIONS, RASTER, SERPENTINE, orient
+from saldl_tf.inference.plain_form import few_colours
+from saldl_tf.training import pages, random_dithers, random_palettes, scenes
+
+Planes = dict[str, np.ndarray]
+
+
+@dataclasses.dataclass(frozen=True)
+class Examples:
+    """Attributes:
+    make: from a uint8 picture to planes of one height and width, on the scale of grey levels.
+    colour: whether `make` takes `[H, W, 3]` pictures rather than `[H, W]`.
+    keeps_size: whether the planes have the size of the picture, which must then hold a patch.
+    """
+
+    make: Callable[[np.ndarray, Generator], Planes]
+    colour: bool = False
+    keeps_size: bool = False
+
+
+def _papers(picture: np.ndarray, rng: Generator) -> Planes:
+    """Floyd-Steinberg, and every target of the two papers."""
+    original = scenes.turned(picture, rng)  # Before halftoning: error diffusion has a direction.
+    values, border = original.astype(np.float32), cv2.BORDER_REPLICATE
+    gradient = (cv2.Sobel(values, -1, dx, 1 - dx, borderType=border) for dx in (0, 1))
+    return {
+        "halftone": diffuse(original, KERNELS["floyd-steinberg"]),
+        "original": original,
+        "laplacian": cv2.Laplacian(original, cv2.CV_16S, ksize=1, borderType=border),
+        "blurred": cv2.GaussianBlur(values, (5, 5), 1, borderType=border),
+        "sobel": cv2.magnitude(*gradient),
+    }
+
+
+def _floyd_steinberg(picture: np.ndarray, rng: Generator) -> Planes:
+    """Varied scenes, in floating point or in Pillow's integer arithmetic."""
+    original = scenes.scene(picture, rng)
+    if rng.random() < 0.3:
+        halftone = np.asarray(Image.fromarray(original).convert("1").convert("L"))
+    else:
+        halftone = diffuse(original, KERNELS["floyd-steinberg"])
+    return {"halftone": halftone, "original": original}
+
+
+# How often each kind is drawn. Matrices and curves vary more than a named kernel does.
+_DITHER_SHARES = dict.fromkeys(KINDS, 1.0) | {
+    "other-kernel": 2,
+    "serpentine-floyd-steinberg": 2.5,
+    "serpentine-other-kernel": 1.5,
+    "riemersma": 3,
+    "hilbert": 1.5,
+    "blue-noise": 2,
+    "bayer": 5,
+    "clustered-dot": 10,
+}
+_PAGE_SHARES = _DITHER_SHARES | {"floyd-steinberg": 8, "bayer": 2, "clustered-dot": 5, "riemersma": 2}
+
+
+def _draw_kind(shares: Mapping[str, float], rng: Generator) -> str:
+    return str(rng.choice(list(shares), p=np.array(list(shares.values())) / sum(shares.values())))
+
+
+def _dithers(picture: np.ndarray, rng: Generator, shares: Mapping[str, float]) -> Planes:
+    """Any dither, with what recognition would say of it: usually the truth, at times nothing or a lie."""
+    original, kind = scenes.scene(picture, rng, drawn=0.12), _draw_kind(shares, rng)
+    dithered = random_dithers.dither(original, kind, rng)
+    dots, luck = dithered.white * np.uint8(255), rng.random()
+    thresholds = np.broadcast_to(np.uint8(hints.NO_THRESHOLD), dots.shape)
+    if dithered.period and rng.random() < (0.6 if kind == "blue-noise" else 0.93):
+        thresholds = tiled(hints.estimate_matrix(dots, dithered.period), *dots.shape)
+    told = None if luck < 0.12 else _draw_kind(shares, rng) if luck < 0.14 else kind
+    orientation = (
+        str(rng.choice(ORIENTATIONS)) if luck < 0.16 or kind not in RASTER + SERPENTINE else "upright"
+    )
+    planes = {"halftone": dots, "original": original, "thresholds": thresholds}
+    planes["kind"] = np.broadcast_to(hints.kind_hint(told), (*dots.shape, len(KINDS)))
+    return {name: orient(plane, orientation) for name, plane in planes.items()}
+
+
+def _palettes(picture: np.ndarray, rng: Generator) -> Planes:
+    dithered, original = random_palettes.palette_image(scenes.scene(picture, rng, drawn=0.08), rng)
+    palette = few_colours(dithered)
+    assert palette is not None
+    gaps = hints.palette_gaps(palette)(dithered)
+    orientation = str(rng.choice(ORIENTATIONS)) if rng.random() < 0.2 else "upright"
+    planes = {"halftone": dithered, "original": original, "gaps": gaps}
+    return {name: orient(plane, orientation) for name, plane in planes.items()}
+
+
+def _pages(picture: np.ndarray, rng: Generator) -> Planes:
+    """Labels for the recogniser."""
+    kind, orientation = _draw_kind(_PAGE_SHARES, rng), str(rng.choice(ORIENTATIONS))
+    white, tone = (orient(plane, orientation).astype(np.uint8) for plane in pages.page(picture, kind, rng))
+    return {
+        "halftone": white * 255,
+        "content": tone + 1,
+        "kind": tone * (KINDS.index(kind) + 1),
+        "orientation": tone * (ORIENTATIONS.index(orientation) + 1 if kind in RASTER + SERPENTINE else 0),
+    }
+
+
+def _dithers_without(*kinds: str) -> Examples:
+    shares = {kind: share for kind, share in _DITHER_SHARES.items() if kind not in kinds}
+    return Examples(functools.partial(_dithers, shares=shares))
+
+
+EXAMPLES = {
+    "papers": Examples(_papers, keeps_size=True),
+    "floyd-steinberg": Examples(_floyd_steinberg),
+    "dithers": _dithers_without(),
+    # To try how the network does on dithers that it never saw.
+    "dithers-trial": _dithers_without("riemersma", "hilbert", "blue-noise", "white-noise"),
+    "palettes": Examples(_palettes, colour=True),
+    "pages": Examples(_pages),
+}

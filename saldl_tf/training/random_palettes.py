@@ -1,0 +1,61 @@
+"""Draws palette images: a palette, and a way of dithering to it."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from PIL import Image
+
+from saldl_tf.halftoning import curve, ordered
+from saldl_tf.halftoning.diffusion import KERNELS, diffuse_to_palette
+from saldl_tf.halftoning.palette import palette_step
+from saldl_tf.training.random_dithers import random_matrix
+
+
+def palette_image(colour: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Dithers `[H, W, 3]` uint8, and returns that and the picture to restore it to.
+
+    Where the palette cannot reach a colour, the target is as near as it came: a network that
+    learned to guess the rest would invent colours.
+    """
+    kind = rng.random()
+    if kind < 0.12:
+        colour = cv2.cvtColor(cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+        palette = np.linspace(0, 255, rng.choice([3, 4, 4, 6, 8, 16]))[:, None].repeat(3, 1)
+    elif kind < 0.27:
+        levels = [(2, 2, 2), (3, 3, 3), (4, 4, 4), (6, 6, 6), (8, 8, 4)][rng.integers(5)]
+        palette = np.stack(np.meshgrid(*(np.linspace(0, 255, n) for n in levels)), -1).reshape(-1, 3)
+    elif kind < 0.42:
+        palette = np.vstack([[[0] * 3, [255] * 3], 255 * rng.beta(0.7, 0.7, (rng.integers(2, 24), 3))])
+    else:
+        palette = _adaptive(colour, int(rng.choice([4, 8, 8, 16, 16, 16, 32, 64, 128, 256])), rng)
+    palette = palette.round().astype(np.uint8)
+    dithered = palette[_choose(colour, palette, rng)]
+    if not 0.27 <= kind < 0.42:
+        return dithered, colour
+    unreached = cv2.GaussianBlur(dithered.astype(np.float32) - colour, (0, 0), 4)
+    return dithered, (colour + unreached).clip(0, 255).round().astype(np.uint8)
+
+
+def _adaptive(colour: np.ndarray, count: int, rng: Generator) -> np.ndarray:
+    method = Image.Quantize.MEDIANCUT if rng.random() < 0.5 else Image.Quantize.FASTOCTREE
+    sample = Image.fromarray(colour[::6, ::6]).quantize(count, method)
+    return np.unique(np.asarray(sample.convert("RGB")).reshape(-1, 3), axis=0)
+
+
+def _choose(colour: np.ndarray, palette: np.ndarray, rng: Generator) -> np.ndarray:
+    way = rng.random()
+    if way < 0.25 and len(palette) <= 64:
+        kernel = list(KERNELS.values())[rng.integers(len(KERNELS)) * rng.integers(2)]
+        return diffuse_to_palette(colour / 255, palette / 255, kernel, serpentine=rng.random() < 0.6)
+    if way < 0.45 and len(palette) <= 64:
+        return curve.riemersma(colour / 255, palette / 255, carry=None if rng.random() < 0.3 else 1)
+    how = Image.Dither.FLOYDSTEINBERG
+    if way > 0.8:
+        how, gap = Image.Dither.NONE, palette_step(palette.astype(np.float32))
+        matrix = ordered.tiled(
+            random_matrix(str(rng.choice(["bayer", "bayer", "blue-noise"])), rng), *colour.shape[:2]
+        )
+        colour = (colour + gap * (matrix[..., None] - 0.5)).clip(0, 255).round().astype(np.uint8)
+    reference = Image.new("P", (1, 1))
+    reference.putpalette(palette.tobytes())
+    return np.asarray(Image.fromarray(colour).quantize(palette=reference, dither=how))
