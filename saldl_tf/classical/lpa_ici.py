@@ -13,6 +13,8 @@ import numpy as np
 
 HALO = 32
 _GAIN = 2.03
+_EPSILON = 2
+_WIENER_NOISE = 0.012  # The paper has 0.0044, which is 0.13 dB worse with these kernels.
 _REACH = 8  # The longest kernel, in pixels from its origin.
 
 
@@ -45,8 +47,8 @@ def lpa_ici(dots: np.ndarray) -> np.ndarray:
             np.fft.irfft2(inverse * spectrum, padded.shape).astype(np.float32), covariance, settings
         )
 
-    pilot = deconvolve(1, 2**2, _INVERSE)
-    restored = deconvolve(np.abs(np.fft.rfft2(pilot)) ** 2, 0.0044 * padded.size, _WIENER)
+    pilot = deconvolve(1, _EPSILON**2, _INVERSE)
+    restored = deconvolve(np.abs(np.fft.rfft2(pilot)) ** 2, _WIENER_NOISE * padded.size, _WIENER)
     return restored[2 * _REACH :, 2 * _REACH :][: dots.shape[0], : dots.shape[1]]
 
 
@@ -54,24 +56,34 @@ def _smooth(noisy: np.ndarray, covariance: np.ndarray, settings: _Pass) -> np.nd
     """In each direction takes the longest kernel that agrees with all shorter ones, then fuses them."""
     total, weights = np.zeros_like(noisy), np.zeros_like(noisy)
     for direction in range(8):
-        low, high = np.full_like(noisy, -np.inf), np.full_like(noisy, np.inf)
-        chosen, weight = np.zeros_like(noisy), np.zeros_like(noisy)
-        for length, width in zip(settings.lengths, settings.widths, strict=True):
-            kernel = _kernel(direction, length, width, settings.order)
-            y, x = np.nonzero(kernel)
-            variance = float(kernel[y, x] @ covariance[y[:, None] - y, x[:, None] - x] @ kernel[y, x]) + 1e-12
-            top, left = min(y.min(), _REACH), min(x.min(), _REACH)
-            support = kernel[top : max(y.max(), _REACH) + 1, left : max(x.max(), _REACH) + 1]
-            estimate = cv2.filter2D(noisy, -1, support, anchor=(int(_REACH - left), int(_REACH - top)))
-            margin = settings.threshold * variance**0.5
-            np.maximum(low, estimate - margin, out=low)
-            np.minimum(high, estimate + margin, out=high)
-            agrees = (low <= high).view(np.uint8)
-            cv2.copyTo(estimate, agrees, chosen)
-            cv2.copyTo(np.full_like(noisy, 1 / variance), agrees, weight)
-        total += weight * chosen
+        kernels = [
+            _kernel(direction, length, width, settings.order)
+            for length, width in zip(settings.lengths, settings.widths, strict=True)
+        ]
+        estimates = np.stack([_filter(noisy, kernel) for kernel in kernels])
+        variances = np.array([_variance(kernel, covariance) for kernel in kernels], np.float32)
+        low, high, agreeing = -np.inf, np.inf, np.zeros(noisy.shape, np.uint8)
+        for estimate, margin in zip(estimates, settings.threshold * np.sqrt(variances), strict=True):
+            low, high = np.maximum(low, estimate - margin), np.minimum(high, estimate + margin)
+            agreeing += low <= high
+        chosen = cv2.medianBlur(agreeing, 3) - 1  # Noise cuts a kernel short here and there.
+        weight = (1 / variances)[chosen]
+        total += weight * np.take_along_axis(estimates, chosen[None], 0)[0]
         weights += weight
     return total / weights
+
+
+def _filter(picture: np.ndarray, kernel: np.ndarray) -> np.ndarray:
+    y, x = np.nonzero(kernel)
+    top, left = int(y.min()), int(x.min())  # OpenCV is far faster on a small kernel.
+    return cv2.filter2D(
+        picture, -1, kernel[top : y.max() + 1, left : x.max() + 1], anchor=(_REACH - left, _REACH - top)
+    )
+
+
+def _variance(kernel: np.ndarray, covariance: np.ndarray) -> float:
+    y, x = np.nonzero(kernel)
+    return float(kernel[y, x] @ covariance[y[:, None] - y, x[:, None] - x] @ kernel[y, x]) + 1e-12
 
 
 @functools.cache
@@ -80,7 +92,11 @@ def _kernel(direction: int, length: int, width: int, order: int) -> np.ndarray:
     y, x = np.indices((2 * _REACH + 1,) * 2) - _REACH
     cos, sin = np.cos(direction * np.pi / 4), np.sin(direction * np.pi / 4)
     along, across = x * cos + y * sin, y * cos - x * sin
-    inside = (along > -0.01) & (along < length - 0.5) & (np.abs(across) < (width - 1) * along / length + 0.5)
-    window = np.sqrt(inside * np.exp(-0.5 * (along / length) ** 2))
+    inside = (
+        (along > -0.01)
+        & (along < length - 0.5)
+        & (np.abs(across) < (width - 1) * along / max(1, length - 1) + 0.5)
+    )
+    window = np.sqrt(inside * np.exp(-0.5 * ((along / length) ** 2 + (across / width) ** 2)))
     basis = (window[..., None] * along[..., None] ** np.arange(order + 1)).reshape(-1, order + 1)
     return (window * np.linalg.pinv(basis)[0].reshape(window.shape)).astype(np.float32)

@@ -1,12 +1,14 @@
 """saldl turns dithered images and faxes back into continuous tone."""
 
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Tiles use every core already.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clear up as after Ctrl-C.
     from saldl_tf import __version__
     from saldl_tf.cli import demo, evaluate, halftone, inspect, models, restore, shell
 

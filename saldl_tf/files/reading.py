@@ -15,7 +15,7 @@ from saldl_tf.files.page import Page
 from saldl_tf.files.pillow_reader import PillowFile
 
 PICTURE_SUFFIXES = frozenset(
-    ".png .apng .tif .tiff .jpg .jpeg .jpe .jfif .bmp .gif .webp .pbm .pgm .ppm .pnm".split()
+    [".png", ".apng", ".tif", ".tiff", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".gif", ".webp", ".pbm", ".pgm", ".ppm", ".pnm"]
 )
 
 

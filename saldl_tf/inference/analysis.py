@@ -160,7 +160,7 @@ def _dotted(channels: slice, two_tone: plain_form.TwoTone) -> tuple[Layer, float
     regions, clean = dotted_regions(dots)
     if grid.scale != (1, 1) and dots.size < 180**2:
         # A QR code is enlarged noise of about this size, and must stay sharp.
-        regions = [r for r in regions if r.period or r.orientation and r.kind_confidence > 0.5]
+        regions = [r for r in regions if r.period or (r.orientation and r.kind_confidence > 0.5)]
     return Layer(channels, dots[..., None], two_tone.colours, grid, regions), clean
 
 

@@ -2,11 +2,51 @@
 
 from collections.abc import Callable
 
+import cv2
 import numpy as np
 
+from saldl_tf.errors import look_up
 from saldl_tf.inference.kinds import KINDS
+from saldl_tf.inference.model import Model
+from saldl_tf.inference.painting import Hints
+from saldl_tf.inference.tiling import Tile, Window
 
 NO_THRESHOLD = 128
+_DEMODULATION_SIGMAS = (6, 3, 2)
+DEMODULATION_HALO = 3 * sum(_DEMODULATION_SIGMAS)
+_SOFTNESS = 0.03
+
+
+def hints_for(
+    model: Model,
+    dots: np.ndarray,
+    palette: np.ndarray | None,
+    kind: str | None = None,
+    period: int | None = None,
+) -> Hints:
+    """The inputs that a model takes besides the `[H, W, C]` uint8 picture, given what is known of that."""
+    matrix = estimate_matrix(dots[..., 0], period) if period else np.full((1, 1), NO_THRESHOLD, np.uint8)
+    gaps = palette_gaps(palette) if palette is not None and "gaps" in model.card.inputs else None
+
+    def thresholds(window: Window) -> np.ndarray:
+        rows, columns = (np.r_[span] % len(matrix) for span in window)
+        return matrix[rows].take(columns, 1)
+
+    def demodulated(window: Window) -> np.ndarray:
+        rows, columns = (
+            slice(max(0, span.start - DEMODULATION_HALO), min(length, span.stop + DEMODULATION_HALO))
+            for span, length in zip(window, dots.shape, strict=False)
+        )
+        wide = demodulate(np.ascontiguousarray(dots[rows, columns, 0]), thresholds((rows, columns)))
+        return wide[Tile((rows, columns), window).keep()]
+
+    known: Hints = {
+        "thresholds": lambda window, _: thresholds(window)[..., None],
+        "demodulated": lambda window, halftone: demodulated(window)[..., None] if period else halftone,
+        "kind": lambda *_: kind_hint(kind),
+        "gaps": lambda window, halftone: gaps(dots[window])[..., None] if gaps else 0 * halftone[..., :1],
+    }
+    return {name: look_up(known, name, "model input") for name in model.card.inputs if name != "halftone"}
 
 
 def estimate_matrix(dots: np.ndarray, period: int) -> np.ndarray:
@@ -27,6 +67,26 @@ def estimate_matrix(dots: np.ndarray, period: int) -> np.ndarray:
     ranked, noise = np.sort(black, None), 0.1 / np.sqrt(rows * columns)
     rank = (np.searchsorted(ranked, black - noise) + np.searchsorted(ranked, black + noise)) / 2
     return np.round(255 * rank / period**2).astype(np.uint8)
+
+
+def demodulate(dots: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    """Takes the screen out of an ordered dither: a smooth estimate, plus the dots that it fails to predict.
+
+    What is left looks alike for every matrix, so one small network serves them all.
+
+    Args:
+        dots: `[H, W]` uint8.
+        thresholds: `[H, W]` uint8.
+
+    Returns:
+        `[H, W]` float32, near 0..1. It is exact `DEMODULATION_HALO` pixels from the edge.
+    """
+    result = white = dots / np.float32(255)
+    for sigma in _DEMODULATION_SIGMAS:
+        smooth = cv2.GaussianBlur(result, (6 * sigma + 1,) * 2, sigma)
+        predicted = 1 / (1 + cv2.exp((thresholds / np.float32(255) - smooth) / _SOFTNESS))
+        result = smooth + white - predicted
+    return result
 
 
 def kind_hint(kind: str | None) -> np.ndarray:

@@ -39,6 +39,10 @@ ORIENTATIONS = (
 """What was done to a halftone after it was made."""
 
 
+def half_turn(orientation: str) -> str:
+    return ORIENTATIONS[ORIENTATIONS.index(orientation) ^ 2]
+
+
 def orient(upright: np.ndarray, orientation: str) -> np.ndarray:
     """A view of a picture in that orientation."""
     mirrored, turns = divmod(ORIENTATIONS.index(orientation), 4)

@@ -58,7 +58,10 @@ def onnx_model(folder: Path) -> Model:
 
     def run(planes: Planes, outputs: tuple[str, ...]) -> list[np.ndarray]:
         return [
-            output[0] for output in session.run(outputs, {name: planes[name][None] for name in card.inputs})
+            output[0]
+            for output in session.run(
+                outputs, {name: np.ascontiguousarray(planes[name])[None] for name in card.inputs}
+            )
         ]
 
     tile = 1024 if session.get_providers()[0] in gpus else min(max(256, 16 * card.halo), 512)

@@ -10,8 +10,8 @@ from saldl_tf.halftoning.tone import to_linear, to_srgb
 from saldl_tf.inference.model import Model
 from saldl_tf.inference.tiling import Tile, Window, for_each_tile
 
-Hints = Mapping[str, Callable[[Window], np.ndarray]]
-"""A model's further inputs: for each, what gives its `[h, w, C]` uint8 values within a window."""
+Hints = Mapping[str, Callable[[Window, np.ndarray], np.ndarray]]
+"""A model's further inputs: for each, what gives its `[h, w, C]` values from a window and its dots."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,14 +36,14 @@ class Painter:
 
     def _tones(self, dots: np.ndarray, tile: Tile) -> np.ndarray:
         values = self._light(convert(dots[tile.read], np.float32))
-        hints = {name: convert(hint(tile.read), np.float32) for name, hint in self.hints.items()}
 
         def run(halftone: np.ndarray) -> np.ndarray:
             if (halftone == halftone[0, 0]).all():  # Blank paper is most of a page.
                 return halftone[tile.keep()]
-            return self.model.run({"halftone": np.ascontiguousarray(halftone), **hints}, ("output",))[0][
-                tile.keep()
-            ]
+            planes = {
+                name: convert(hint(tile.read, halftone), np.float32) for name, hint in self.hints.items()
+            }
+            return self.model.run(planes | {"halftone": halftone}, ("output",))[0][tile.keep()]
 
         channels, joint = values.shape[2], self.model.card.inputs["halftone"]
         if channels == joint:

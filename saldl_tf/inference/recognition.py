@@ -7,6 +7,7 @@ import numpy as np
 from saldl_tf.files.samples import convert
 from saldl_tf.inference import kinds, regions
 from saldl_tf.inference.catalogue import load_model
+from saldl_tf.inference.direction import settle_direction
 from saldl_tf.inference.hints import colour_codes
 from saldl_tf.inference.kinds import FAMILY_OF, KINDS, ORIENTATIONS
 from saldl_tf.inference.periodicity import find_period
@@ -14,6 +15,7 @@ from saldl_tf.inference.regions import CELL
 from saldl_tf.inference.tiling import Tile, Window, for_each_tile
 
 SURE = 0.95
+_SAMPLES, _SAMPLE_SIDE = 5, 96
 _FAMILIES = np.array(list(FAMILY_OF.values()))
 
 
@@ -107,7 +109,7 @@ def _judge(
     dots: np.ndarray, window: Window, picture: np.ndarray, kind: np.ndarray, orientation: np.ndarray
 ) -> Region:
     inside = picture >= min(0.5, picture.max())
-    kind_chances, orientation_chances = _pooled(kind[inside]), _pooled(orientation[inside])
+    kind_chances = _pooled(kind[inside])
     ordered = kind_chances[_FAMILIES == kinds.ORDERED].sum()
     period = None
     if kind_chances[KINDS.index("floyd-steinberg")] < SURE:
@@ -122,12 +124,22 @@ def _judge(
     region = Region(window, FAMILY_OF[name], confidence, name, float(kind_chances.max()), period=period)
     if name not in kinds.RASTER + kinds.SERPENTINE:
         return region
-    best = orientation_chances.argmax()
-    if name in kinds.SERPENTINE:  # It looks the same in a mirror, so only the direction of the rows counts.
-        orientation_chances = orientation_chances[:4] + orientation_chances[4:]
-        best = orientation_chances.argmax()
-    sure = region.kind_confidence * float(orientation_chances[best])
-    return dataclasses.replace(region, orientation=ORIENTATIONS[best], kind_confidence=sure)
+    # Each orientation goes with its half turn and, if the rows alternate, with its mirror image.
+    alike = orientation[inside].reshape(-1, 2, 2, 2).sum(2)
+    chances = _pooled(alike.sum(1) if name in kinds.SERPENTINE else alike.reshape(-1, 4))
+    mirrored, turns = divmod(int(chances.argmax()), 2)
+    settled = settle_direction(_samples(dots[window], inside), ORIENTATIONS[4 * mirrored + turns])
+    sure = region.kind_confidence * float(chances.max())
+    return dataclasses.replace(region, orientation=settled, kind_confidence=sure)
+
+
+def _samples(dots: np.ndarray, inside: np.ndarray) -> list[np.ndarray]:
+    """Squares around a few cells that are `inside` the picture, spread over it."""
+    cells, side = np.argwhere(inside), _SAMPLE_SIDE
+    count = int(np.clip(dots.size // side**2, 1, _SAMPLES))
+    corners = CELL * cells[(len(cells) * (np.arange(count) + 0.382) / count).astype(int)] - side // 2
+    corners = corners.clip(0, np.maximum(0, np.subtract(dots.shape, side)))
+    return [dots[top : top + side, left : left + side] for top, left in corners]
 
 
 def _pooled(chances: np.ndarray) -> np.ndarray:

@@ -9,11 +9,12 @@ from numpy.typing import DTypeLike
 
 from saldl_tf.errors import InputError, look_up
 from saldl_tf.files.samples import convert, is_neutral
-from saldl_tf.inference import hints, kinds
+from saldl_tf.inference import kinds
 from saldl_tf.inference.analysis import Identification, Layer, analyse
 from saldl_tf.inference.catalogue import AUTO, load_model
+from saldl_tf.inference.hints import hints_for
 from saldl_tf.inference.model import Model
-from saldl_tf.inference.painting import Hints, Painter
+from saldl_tf.inference.painting import Painter
 from saldl_tf.inference.plain_form import few_colours
 from saldl_tf.inference.recognition import Region
 from saldl_tf.inference.regions import cell_means
@@ -80,7 +81,7 @@ def restore_pixels(
     layers, found = analyse(stored)
     if named and (not layers or "gaps" in named.card.inputs):
         out = np.empty(pixels.shape, dtype)
-        Painter(named, _hints(named, stored, few_colours(stored)), settings.tone == "linear").paint(
+        Painter(named, hints_for(named, stored, few_colours(stored)), settings.tone == "linear").paint(
             pixels, out
         )
         fits = bool(layers) and len(found.colours) > 2
@@ -118,30 +119,14 @@ def _restore_region(layer: Layer, region: Region, model: Model, settings: Settin
     dots = layer.dots[region.window]
     target = np.empty((*dots.shape[:2], out.shape[2]), np.float32) if enlarged else out[region.window]
     dots = kinds.set_upright(dots, orientation)
+    kind = region.kind if region.kind_confidence > 0.3 else None
     colours = None if layer.is_palette else layer.colours
-    painter = Painter(model, _hints(model, dots, layer.colours, region), settings.tone == "linear", colours)
+    painter = Painter(
+        model, hints_for(model, dots, layer.colours, kind, region.period), settings.tone == "linear", colours
+    )
     painter.paint(dots, kinds.set_upright(target, orientation))
     if enlarged:
         layer.grid.paste(target, region.window, out)
-
-
-def _hints(model: Model, dots: np.ndarray, palette: np.ndarray | None, region: Region | None = None) -> Hints:
-    """The inputs that a model takes besides `dots`."""
-    matrix = np.full((1, 1), hints.NO_THRESHOLD, np.uint8)
-    if region and region.period:
-        matrix = hints.estimate_matrix(dots[..., 0], region.period)
-    kind = hints.kind_hint(region.kind if region and region.kind_confidence > 0.3 else None)
-    gaps = hints.palette_gaps(palette) if palette is not None and "gaps" in model.card.inputs else None
-    known: Hints = {
-        "thresholds": lambda window: matrix[np.ix_(*(np.r_[span] % len(matrix) for span in window))][
-            ..., None
-        ],
-        "kind": lambda _: kind,
-        "gaps": lambda window: (gaps(dots[window]) if gaps else np.zeros_like(dots[window][..., 0]))[
-            ..., None
-        ],
-    }
-    return {name: look_up(known, name, "model input") for name in model.card.inputs if name != "halftone"}
 
 
 def _misfit(model: Model, pixels: np.ndarray) -> str | None:

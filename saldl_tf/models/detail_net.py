@@ -9,21 +9,20 @@ from keras import KerasTensor
 from saldl_tf.models.layers import GaussianBlur, Unfold, convolve, head, plane, stem
 from saldl_tf.models.recipe import SMOKE, Method, Preset, Size, Stage
 
-
 KIND_COUNT = 17
 """The length of `inference.kinds.KINDS`."""
 
 
-def detail_net(size: Size, channels: int = 1, hint: str | None = None, kinds: int = 0) -> keras.Model:
+def detail_net(size: Size, channels: int = 1, hints: tuple[str, ...] = (), kinds: int = 0) -> keras.Model:
     """Residual blocks predict what the blurred halftone lacks.
 
     Args:
         channels: of the picture, which the network sees jointly.
-        hint: names a further input plane, which says something about each pixel.
+        hints: further input planes. One named `demodulated` stands in for the halftone in the base.
         kinds: channels of the input `kind`, which says what was recognised. It may be 1 x 1.
     """
     halftone = plane("halftone", channels)
-    inputs = {"halftone": halftone} | ({hint: plane(hint)} if hint else {})
+    inputs = {"halftone": halftone} | {name: plane(name) for name in hints}
     x = stem("detail", list(inputs.values()), size, relu=False)
     if kinds:
         inputs["kind"] = plane("kind", kinds)
@@ -32,7 +31,7 @@ def detail_net(size: Size, channels: int = 1, hint: str | None = None, kinds: in
         x = _residual_block(x, f"detail_{index}")
         if index == 0 and size.coarse_depth:
             x = x + _coarse_blocks(x, size.coarse_depth)
-    base = GaussianBlur(name="gaussian")(halftone)
+    base = GaussianBlur(name="gaussian")(inputs.get("demodulated", halftone))
     # Detail is small. Scaling it down makes the optimiser's steps in the last layer small too.
     detail = 0.1 * head("detail", x, halftone, size, gain=0.1)
     return keras.Model(inputs, {"output": base + detail, "base": base, "detail": detail})
@@ -73,7 +72,7 @@ FS_BEST = Method(
 )
 DITHER = Method(
     "dither",
-    functools.partial(detail_net, hint="thresholds", kinds=KIND_COUNT),
+    functools.partial(detail_net, hints=("thresholds", "demodulated"), kinds=KIND_COUNT),
     _STAGES,
     _presets(Size(16, 4, coarse_depth=3), 3.5e-3, 30),
     "dithers",
@@ -81,7 +80,7 @@ DITHER = Method(
 DITHER_TRIAL = dataclasses.replace(DITHER, name="dither-trial", examples="dithers-trial")
 PALETTE = Method(
     "palette",
-    functools.partial(detail_net, channels=3, hint="gaps"),
+    functools.partial(detail_net, channels=3, hints=("gaps",)),
     _STAGES,
     _presets(Size(24, 4, first_kernel=3), 3.5e-3, 15),
     "palettes",

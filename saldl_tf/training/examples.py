@@ -32,6 +32,11 @@ class Examples:
     keeps_size: bool = False
 
 
+def laplacian(original: np.ndarray) -> np.ndarray:
+    """The 4-neighbour Laplacian of `[H, W]` uint8, as int16."""
+    return cv2.Laplacian(original, cv2.CV_16S, ksize=1, borderType=cv2.BORDER_REPLICATE)
+
+
 def _papers(picture: np.ndarray, rng: Generator) -> Planes:
     """Floyd-Steinberg, and every target of the two papers."""
     original = scenes.turned(picture, rng)  # Before halftoning: error diffusion has a direction.
@@ -40,7 +45,7 @@ def _papers(picture: np.ndarray, rng: Generator) -> Planes:
     return {
         "halftone": diffuse(original, KERNELS["floyd-steinberg"]),
         "original": original,
-        "laplacian": cv2.Laplacian(original, cv2.CV_16S, ksize=1, borderType=border),
+        "laplacian": laplacian(original),
         "blurred": cv2.GaussianBlur(values, (5, 5), 1, borderType=border),
         "sobel": cv2.magnitude(*gradient),
     }
@@ -79,14 +84,18 @@ def _dithers(picture: np.ndarray, rng: Generator, shares: Mapping[str, float]) -
     original, kind = scenes.scene(picture, rng, drawn=0.12), _draw_kind(shares, rng)
     dithered = random_dithers.dither(original, kind, rng)
     dots, luck = dithered.white * np.uint8(255), rng.random()
-    thresholds = np.broadcast_to(np.uint8(hints.NO_THRESHOLD), dots.shape)
-    if dithered.period and rng.random() < (0.6 if kind == "blue-noise" else 0.93):
+    thresholds, demodulated = (
+        np.broadcast_to(np.uint8(hints.NO_THRESHOLD), dots.shape),
+        dots.astype(np.float32),
+    )
+    if dithered.period and rng.random() < (0.6 if kind == "blue-noise" else 0.95):
         thresholds = tiled(hints.estimate_matrix(dots, dithered.period), *dots.shape)
+        demodulated = 255 * hints.demodulate(dots, thresholds)
     told = None if luck < 0.12 else _draw_kind(shares, rng) if luck < 0.14 else kind
     orientation = (
         str(rng.choice(ORIENTATIONS)) if luck < 0.16 or kind not in RASTER + SERPENTINE else "upright"
     )
-    planes = {"halftone": dots, "original": original, "thresholds": thresholds}
+    planes = {"halftone": dots, "original": original, "thresholds": thresholds, "demodulated": demodulated}
     planes["kind"] = np.broadcast_to(hints.kind_hint(told), (*dots.shape, len(KINDS)))
     return {name: orient(plane, orientation) for name, plane in planes.items()}
 
@@ -123,7 +132,7 @@ EXAMPLES = {
     "floyd-steinberg": Examples(_floyd_steinberg),
     "dithers": _dithers_without(),
     # To try how the network does on dithers that it never saw.
-    "dithers-trial": _dithers_without("riemersma", "hilbert", "blue-noise", "white-noise"),
+    "dithers-trial": _dithers_without("riemersma", "bayer"),
     "palettes": Examples(_palettes, colour=True),
     "pages": Examples(_pages),
 }

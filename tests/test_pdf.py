@@ -1,0 +1,183 @@
+"""PDFs are checked by rendering them."""
+
+import io
+import struct
+import subprocess
+import zlib
+
+import numpy as np
+import pikepdf
+import pypdfium2
+import pytest
+from conftest import needs, pixels_of
+from pikepdf import Dictionary, Name
+from PIL import Image
+from scipy.ndimage import gaussian_filter
+
+import saldl_tf
+
+SIDE = 128
+TEXT = b"BT /F 12 Tf 4 140 Td (Plate four) Tj ET 0 0 1 RG 4 134 m 120 134 l S "
+DRAW = b"q 128 0 0 128 0 0 cm /I Do Q"
+
+
+def encoded(pixels, format_name, **options):
+    Image.fromarray(pixels).save(buffer := io.BytesIO(), format_name, **options)
+    return buffer.getvalue()
+
+
+def group_4(dots):
+    data = encoded(dots == 0, "TIFF", compression="group4")
+    tags = Image.open(io.BytesIO(data)).tag_v2
+    return data[tags[273][0] :][: tags[279][0]]
+
+
+def jbig2(dots):
+    """A page segment, and a generic region in the Group 4 coding that JBIG2 allows."""
+    page = struct.pack(">IIIIBH", SIDE, SIDE, 0, 0, 0, 0)
+    region = struct.pack(">IIIIBB", SIDE, SIDE, 0, 0, 0, 1) + group_4(dots)
+    return b"".join(
+        struct.pack(">IBBBI", n, kind, 0, 1, len(body)) + body
+        for n, (kind, body) in enumerate([(48, page), (38, region)])
+    )
+
+
+def packed(white):
+    return zlib.compress(np.packbits(white, 1).tobytes())
+
+
+GREY = {"ColorSpace": Name.DeviceGray, "BitsPerComponent": 8}
+ONE_BIT = GREY | {"BitsPerComponent": 1}
+FLATE = {"Filter": Name.FlateDecode}
+FAX = {"Filter": Name.CCITTFaxDecode, "DecodeParms": {"/K": -1, "/Columns": SIDE}}
+STENCIL = {"ImageMask": True}
+IMAGES = {
+    "flate": lambda dots: (packed(dots), ONE_BIT | FLATE),
+    "inverted": lambda dots: (packed(~dots), ONE_BIT | FLATE | {"Decode": [1, 0]}),
+    "indexed": lambda dots: (
+        packed(~dots),
+        ONE_BIT | FLATE | {"ColorSpace": [Name.Indexed, Name.DeviceRGB, 1, b"\xff\xff\xff\0\0\0"]},
+    ),
+    "rgb": lambda dots: (dots.repeat(3).tobytes(), GREY | {"ColorSpace": Name.DeviceRGB}),
+    "ccitt": lambda dots: (group_4(dots), ONE_BIT | FAX),
+    "jbig2": lambda dots: (jbig2(dots), ONE_BIT | {"Filter": Name.JBIG2Decode}),
+    "jpeg": lambda dots: (
+        zlib.compress(encoded(dots, "JPEG", quality=90)),
+        GREY | {"Filter": [Name.FlateDecode, Name.DCTDecode]},
+    ),
+    "jpeg2000": lambda dots: (encoded(dots, "JPEG2000"), {"Filter": Name.JPXDecode}),
+    "stencil": lambda dots: (group_4(dots), STENCIL | FAX),
+    "inverted stencil": lambda dots: (packed(~dots), STENCIL | FLATE | {"Decode": [1, 0]}),
+}
+
+
+def write_pdf(path, images, content=DRAW, in_form=False, **options):
+    with pikepdf.new() as pdf:
+        for data, fields in images:
+            image = pdf.make_stream(data, Subtype=Name.Image, Width=SIDE, Height=SIDE, **fields)
+            if in_form:
+                image = pdf.make_stream(
+                    b"/J Do", Subtype=Name.Form, BBox=[0, 0, 1, 1], Resources={"/XObject": {"/J": image}}
+                )
+            page = pdf.add_blank_page(page_size=(SIDE, 160))
+            font = Dictionary(Type=Name.Font, Subtype=Name.Type1, BaseFont=Name.Helvetica)
+            page.Resources = Dictionary(XObject=Dictionary(I=image), Font=Dictionary(F=font))
+            page.Contents = pdf.make_stream(TEXT + content)
+        pdf.save(path, **options)
+    return path
+
+
+def render(path, page=0):
+    with pypdfium2.PdfDocument(path) as pdf:
+        return np.array(pdf[page].render().to_pil().convert("RGB"), int)
+
+
+@pytest.fixture(scope="module")
+def small(dots):
+    return np.ascontiguousarray(dots[:SIDE, :SIDE])
+
+
+@pytest.fixture
+def restore(saldl):
+    def run(source):
+        status, _, lines = saldl("restore", source, "--fast")
+        assert status == 0, lines
+        with pikepdf.open(
+            target := source.with_stem(source.stem + "-restored"), attempt_recovery=False
+        ) as pdf:
+            assert not pdf.get_warnings()
+        return target, lines
+
+    return run
+
+
+@pytest.mark.parametrize("in_form", [False, True])
+@pytest.mark.parametrize("kind", IMAGES)
+def test_images_are_restored_and_the_rest_is_untouched(kind, in_form, small, restore, tmp_path):
+    source = write_pdf(tmp_path / "in.pdf", [IMAGES[kind](small)], in_form=in_form)
+    before, after = render(source), render(restore(source)[0])
+    assert np.abs(before[32:, :, 0] - small).mean() < 12
+    assert np.array_equal(after[:32], before[:32])
+    assert np.abs(after[32:, :, 0] - saldl_tf.restore(small, fast=True)).max() <= 2
+
+
+def test_an_inline_image_is_restored(small, restore, tmp_path):
+    inline = (
+        b"q 128 0 0 128 0 0 cm BI /W 128 /H 128 /BPC 1 /CS /G /F /AHx ID "
+        + np.packbits(small).tobytes().hex().encode()
+        + b"> EI Q"
+    )
+    source = write_pdf(tmp_path / "in.pdf", [IMAGES["flate"](np.zeros_like(small))], inline)
+    assert np.abs(render(restore(source)[0])[32:, :, 0] - saldl_tf.restore(small, fast=True)).max() <= 2
+
+
+def test_a_stencil_keeps_its_paint_and_what_is_under_it(small, restore, tmp_path):
+    source = write_pdf(
+        tmp_path / "in.pdf", [IMAGES["stencil"](small)], b"0 1 0 rg 0 0 128 128 re f 1 0 0 rg " + DRAW
+    )
+    tone = saldl_tf.restore(small, fast=True)
+    assert np.abs(render(restore(source)[0])[32:] - np.dstack([255 - tone, tone, 0 * tone])).max() <= 2
+
+
+def test_other_images_stay_byte_for_byte_and_bad_ones_are_named(small, grey, restore, tmp_path):
+    photo = encoded(grey[:SIDE, :SIDE], "JPEG"), GREY | {"Filter": Name.DCTDecode}
+    bar = group_4(np.tri(SIDE, dtype=np.uint8)), ONE_BIT | FAX
+    broken = b"not a JPEG", photo[1]
+    target, lines = restore(write_pdf(tmp_path / "in.pdf", [photo, bar, broken, IMAGES["flate"](small)]))
+    assert "page 3: image /I is left as it was" in lines[1]
+    with pikepdf.open(target) as pdf:
+        images = [page.Resources.XObject.I for page in pdf.pages]
+        assert [image.read_raw_bytes() for image in images[:3]] == [photo[0], bar[0], broken[0]]
+        assert [image.BitsPerComponent for image in images] == [8, 1, 8, 8]
+
+
+@pytest.mark.parametrize("user", ["", "secret"])
+def test_a_locked_pdf_is_refused_by_name(user, small, saldl, tmp_path):
+    source = write_pdf(
+        tmp_path / "in.pdf", [IMAGES["flate"](small)], encryption=pikepdf.Encryption("owner", user)
+    )
+    assert saldl("restore", source)[::2] == (
+        1,
+        [f"error: {source}: is a locked PDF; remove its password first"],
+    )
+
+
+def test_a_cut_off_pdf_is_refused(small, saldl, tmp_path):
+    source = write_pdf(tmp_path / "in.pdf", [IMAGES["flate"](small)] * 3)
+    source.write_bytes(source.read_bytes()[:-700])
+    assert saldl("restore", source)[0] == 1
+    assert list(tmp_path.iterdir()) == [source]
+
+
+@needs("gs")
+def test_a_stencil_over_a_gradient(shared, saldl, tmp_path):
+    def blurred(path):
+        command = ["gs", "-q", "-sDEVICE=png16m", "-r216", "-o", "-", path]
+        page = pixels_of(io.BytesIO(subprocess.check_output(command))).astype(float)
+        return gaussian_filter(page[::2, ::2], (6, 6, 0)), np.abs(np.diff(page, axis=0)).mean()
+
+    source = shared / "wild/pdf-ccitt-balloons.pdf"
+    assert saldl("restore", source, "-o", tmp_path / "out.pdf", "--fast")[0] == 0
+    (before, grain), (after, grain_after) = blurred(source), blurred(tmp_path / "out.pdf")
+    assert np.abs(before - after).mean() < 4
+    assert grain_after < grain / 5
