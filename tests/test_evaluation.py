@@ -122,9 +122,11 @@ def test_a_report_does_not_replace_someones_page(pictures, saldl, tmp_path):
 def test_a_browser_shows_true_pixels_either_side_of_the_slider(ratio, dots, saldl, tmp_path):
     Image.fromarray(dots).save(tmp_path / "in.png")
     saldl("restore", tmp_path / "in.png", "--fast", "--report", page := tmp_path / "page.html")
-    drag = "const s = document.querySelector('input'); s.value = 25; s.dispatchEvent(new Event('input', {bubbles: true}))"
+    drag = "s = document.querySelector('input'); s.value = 25;"
+    drag += "s.dispatchEvent(new Event('input', {bubbles: true}))"
     page.write_text(page.read_text() + f"<script>{drag}</script>")
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync"
+    flags = "headless disable-gpu disable-quic no-first-run disable-sync"
+    flags += " disable-background-networking disable-component-update"
     flags = [
         *flags.split(),
         f"force-device-scale-factor={ratio}",

@@ -113,7 +113,8 @@ def test_writers_agree_with_other_decoders_and_ours(tmp_path, height, width, cha
         : 1 + (channels < 4)
     ]:
         write(buffer := io.BytesIO(), [page], 1, b"")
-        assert np.array_equal(decode(buffer.getvalue()).reshape(samples.shape), samples)
+        if channels < 4:  # libtiff would turn CMYK into RGB.
+            assert np.array_equal(decode(buffer.getvalue()).reshape(samples.shape), samples)
         (tmp_path / "file").write_bytes(buffer.getvalue())
         assert np.array_equal(next(read_pages(open_pictures(tmp_path / "file"))).samples(), samples)
 
@@ -156,7 +157,7 @@ def test_a_cmyk_jpeg_becomes_tiff(colour, restore, tmp_path):
 )
 def test_metadata_and_orientation_carry_over(source, target, small, saldl, tmp_path):
     exif = Image.Exif()
-    exif.update({TAG.Orientation: 6, TAG.Artist: "Archive", TAG.ImageDescription: "Plate 4"})
+    exif.update({TAG.Orientation: 6, TAG.Artist: "Archiv Köln".encode(), TAG.ImageDescription: "Plate 4"})
     exif[ExifTags.IFD.Exif] = {TAG.DateTimeOriginal: "1999:09:01 10:00:00"}
     icc, xmp = (
         ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes(),
@@ -178,7 +179,10 @@ def test_metadata_and_orientation_carry_over(source, target, small, saldl, tmp_p
     assert saldl("restore", tmp_path / f"in.{source}", "-o", tmp_path / f"out.{target}", "--fast")[0] == 0
     with Image.open(tmp_path / f"out.{target}") as image:
         tags = image.getexif()
-        assert (tags[TAG.Artist], tags[TAG.ImageDescription]) == ("Archive", "Plate 4")
+        assert (tags[TAG.Artist], tags[TAG.ImageDescription]) == (
+            "Archiv Köln".encode().decode("latin-1"),
+            "Plate 4",
+        )
         assert tags.get_ifd(ExifTags.IFD.Exif)[TAG.DateTimeOriginal] == "1999:09:01 10:00:00"
         assert (image.info["icc_profile"], image.info["xmp"], image.mode) == (icc, xmp, "RGB")
         assert [float(value) for value in image.info["dpi"]] == pytest.approx([204, 98], abs=0.02)
@@ -292,3 +296,10 @@ def test_files_that_people_saved(shared, saldl, tmp_path):
                 before.size,
                 getattr(before, "n_frames", 1),
             )
+
+
+def test_frames_that_are_left_alone_get_the_depth_of_the_rest(small, saldl, tmp_path):
+    Image.new("L", small.shape[::-1]).save(tmp_path / "in.gif", append_images=[Image.fromarray(small)])
+    assert saldl("restore", tmp_path / "in.gif", "--depth", 16, "--fast")[0] == 0
+    frames = imagecodecs.apng_decode((tmp_path / "in-restored.png").read_bytes())
+    assert np.abs(frames[1, ..., 0] / 257 - saldl_tf.restore(small, fast=True)).max() <= 0.51

@@ -14,7 +14,8 @@ from PIL import Image, ImageDraw, ImageFont
 from skimage.metrics import peak_signal_noise_ratio as psnr
 
 import saldl_tf
-from saldl_tf.inference.catalogue import SHIPPED, load_model
+from saldl_tf.inference.catalogue import SHIPPED, WEIGHTS, load_model
+from saldl_tf.inference.model import onnx_model
 from saldl_tf.inference.painting import Painter
 from saldl_tf.inference.tiling import tiles
 
@@ -162,3 +163,16 @@ def test_set12(model, floor, shared):
 def test_another_tools_floyd_steinberg(model, shared):
     restored = saldl_tf.restore(pixels_of(shared / "wild/fs-cat.png", "L"), model)
     assert psnr(pixels_of(shared / "wild/originals/cat.png", "L"), restored) > 25.4 + 1.5
+
+
+def test_a_gpu_is_asked_for_when_the_runtime_has_one(monkeypatch):
+    import onnxruntime
+
+    asked, session = [], onnxruntime.InferenceSession
+    gpu, cpu = "CUDAExecutionProvider", "CPUExecutionProvider"
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["AzureExecutionProvider", gpu, cpu])
+    monkeypatch.setattr(
+        onnxruntime, "InferenceSession", lambda *a: asked.append(a[2]) or session(*a[:2], [cpu])
+    )
+    onnx_model(WEIGHTS / "fs-fast")
+    assert asked == [[gpu, cpu]]

@@ -68,12 +68,12 @@ def save(path: Path, dots: np.ndarray) -> Path:
 
 def bare_rate(model: Model) -> float:
     """Pixels a second through the network alone: one tile on each core, with no overlap or conversion."""
-    planes = {"halftone": np.float32(saldl_tf.halftone(photograph(256, 256))[..., None] / 255)}
+    planes = {"halftone": saldl_tf.halftone(photograph(256, 256))[..., None] / np.float32(255)}
     model.run({"halftone": planes["halftone"][:16, :16]}, ("output",))
     count = CORES * (1 if model.card.multiply_adds > 1e6 else 8)
 
     def work() -> None:
-        for_each_tile(model.tile * count, 1, model, lambda _: model.run(planes, ("output",)) and None)
+        for_each_tile(model.tile * count, 1, model, lambda _: model.run(planes, ("output",)))
 
     return count * 256**2 / seconds(work)
 
@@ -226,7 +226,7 @@ def recognition(scratch: Path) -> Rows:
     rows = [["identify on 9 MP", "seconds", "of the time to restore"]]
     for method in ("floyd-steinberg", "bayer"):
         dots = saldl_tf.halftone(photograph(3000, 3000), method)
-        elapsed, restoring = (seconds(lambda: work(dots)) for work in (saldl_tf.identify, saldl_tf.restore))  # type: ignore[operator]  # noqa: B023
+        elapsed, restoring = (seconds(lambda: work(dots)) for work in (saldl_tf.identify, saldl_tf.restore))  # noqa: B023
         rows.append([method, f"{elapsed:.2f}", f"{elapsed / restoring:.3f}"])
     return rows
 

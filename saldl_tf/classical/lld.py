@@ -25,9 +25,11 @@ _CLUSTERS = _ORIENTATIONS * (len(_STRENGTHS) + 1) * 2 * 2
 
 @dataclasses.dataclass(frozen=True)
 class Dictionaries:
-    """Attributes:
-    halftone: `[rounds, clusters, pixels seen, atoms]`.
-    tone: `[rounds, clusters, atoms, pixels rebuilt]`.
+    """A pair for each round and cluster.
+
+    Attributes:
+        halftone: `[rounds, clusters, pixels seen, atoms]`.
+        tone: `[rounds, clusters, atoms, pixels rebuilt]`.
     """
 
     halftone: np.ndarray

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import shutil
 import sys
 import tempfile
@@ -11,14 +12,17 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 from saldl_tf.cli import shell
 from saldl_tf.errors import InputError
-
-if TYPE_CHECKING:
-    from saldl_tf.files.page import Page
-    from saldl_tf.files.planning import Source
+from saldl_tf.files import planning
+from saldl_tf.files.atomic import atomic_write
+from saldl_tf.files.page import Page
+from saldl_tf.files.planning import Source
+from saldl_tf.files.stamp import Stamp, digest, read_stamp
+from saldl_tf.files.writing import rewrite
+from saldl_tf.inference.tiling import CORES, abandon_tiles
 
 PIPE = "-"
 _PIXELS_AT_ONCE = 40_000_000
@@ -26,16 +30,20 @@ _PIXELS_AT_ONCE = 40_000_000
 
 @dataclasses.dataclass(frozen=True)
 class Work:
-    """Attributes:
-    mark: follows the stem of an output that goes beside its input.
-    settings: a digest of all that decides the result.
-    change: takes the input's name and a page, and gives the new page or None, and what it did.
+    """What a command does to each page.
+
+    Attributes:
+        mark: follows the stem of an output that goes beside its input.
+        settings: a digest of all that decides the result.
+        change: takes the input's name and a page, and gives the new page or None, and what it did.
+        bits: in each sample, where the user chose that.
     """
 
     command: str
     mark: str
     settings: str
-    change: Callable[[str, "Page"], tuple["Page | None", str]]
+    change: Callable[[str, Page], tuple[Page | None, str]]
+    bits: int | None = None
 
 
 def add_file_flags(parser: ArgumentParser) -> None:
@@ -62,8 +70,6 @@ def input_paths(inputs: list[str]) -> Iterator[list[Path]]:
 
 def run_batch(flags: Namespace, work: Work) -> int:
     """Returns the exit status: 1 if any file failed."""
-    from saldl_tf.files import planning
-
     output = flags.output or (PIPE if PIPE in flags.inputs else None)
     with input_paths(flags.inputs) as inputs:
         batch = _Batch(work, flags.overwrite, PIPE in flags.inputs)
@@ -88,9 +94,11 @@ class _Batch:
         self._room, self._pixels_under_way = threading.Condition(), 0
         self._stopped = False
 
-    def without_own_outputs(self, sources: list["Source"], insisted: bool) -> list["Source"]:
-        """Args:
-        insisted: the user named this very input and its output, so it is taken whatever made it.
+    def without_own_outputs(self, sources: list[Source], insisted: bool) -> list[Source]:
+        """Drops this command's earlier outputs, and notes the inputs that must never be overwritten.
+
+        Args:
+            insisted: the user named this very input and its output, so it is taken whatever made it.
         """
         own = {source.path for source in sources if source.made_by == self._work.command and not insisted}
         if own:
@@ -99,9 +107,7 @@ class _Batch:
         self._inputs = {_identity(source.path) for source in sources if source.path.exists()}
         return sources
 
-    def run(self, sources: list["Source"], targets: list[Path | None]) -> int:
-        from saldl_tf.inference.tiling import CORES, abandon_tiles
-
+    def run(self, sources: list[Source], targets: list[Path | None]) -> int:
         sizes = [
             getattr(source.pictures, "pixels", 0) * getattr(source.pictures, "count", 0) for source in sources
         ]
@@ -109,7 +115,7 @@ class _Batch:
         with shell.progress(self._work.command, sum(sizes)) as advance, ThreadPoolExecutor(CORES + 1) as pool:
             try:
                 for outcome, lines in pool.map(
-                    lambda *job: self._attempt(*job, advance), sources, targets, sizes
+                    functools.partial(self._attempt, advance=advance), sources, targets, sizes
                 ):
                     self._tally[outcome] += 1
                     for line in lines:
@@ -126,7 +132,7 @@ class _Batch:
         return int(self._tally["failed"] > 0)
 
     def _attempt(
-        self, source: "Source", target: Path | None, size: int, advance: Callable[[float], None]
+        self, source: Source, target: Path | None, size: int, advance: Callable[[float], None]
     ) -> tuple[str, list[str]]:
         name, left = "standard input" if self._piped else str(source.path), float(size)
 
@@ -144,37 +150,18 @@ class _Batch:
             advance(left)
 
     def _process(
-        self, source: "Source", name: str, target: Path | None, page_done: Callable[[], None]
+        self, source: Source, name: str, target: Path | None, page_done: Callable[[], None]
     ) -> tuple[str, list[str]]:
-        from saldl_tf.files.atomic import atomic_write
-        from saldl_tf.files.stamp import Stamp, digest, read_stamp
-        from saldl_tf.files.writing import rewrite
-
         if isinstance(pictures := source.pictures, Exception):
             raise pictures
         stamp = Stamp(self._work.command, digest(source.path), self._work.settings)
-        if target and target.exists():
-            if _identity(target) in self._inputs:
-                raise InputError(f"its output {target} is an input, and inputs are never overwritten")
-            if not target.is_file():
-                raise InputError(f"its output {target} is not a regular file")
-            if not self._overwrite:
-                if (old := read_stamp(target)) == stamp:
-                    return "skipped", [f"{name}: skipped, as {target} is done already"]
-                origin = (
-                    ""
-                    if not old
-                    else " from another input"
-                    if old.source != stamp.source
-                    else " with other settings"
-                )
-                raise InputError(
-                    f"{target} exists already{', made' * bool(old)}{origin}; --overwrite replaces it"
-                )
+        skipped = "skipped", [f"{name}: skipped, as {target} is done already"]
+        if target and self._is_done(target, stamp):
+            return skipped
 
         done: list[str] = []
 
-        def change(page: "Page") -> "Page | None":
+        def change(page: Page) -> Page | None:
             if self._stopped:
                 raise InputError("interrupted")
             new, what = self._work.change(name, page)
@@ -183,12 +170,33 @@ class _Batch:
             return new
 
         destination = atomic_write(target, overwrite=self._overwrite) if target else _standard_output()
-        with self._room_for(pictures.pixels), destination as file:
-            notes = rewrite(
-                pictures, change, file, target.suffix if target else pictures.suffix, bytes(stamp)
-            )
+        suffix = target.suffix if target else pictures.suffix
+        try:
+            with self._room_for(pictures.pixels), destination as file:
+                notes = rewrite(pictures, change, file, suffix, bytes(stamp), self._work.bits)
+        except FileExistsError:
+            if target and self._is_done(target, stamp):  # Another job got there first.
+                return skipped
+            raise
         lines = [f"{name} -> {target or 'standard output'}: {_summary(done)}"]
         return "written", lines + [f"warning: {name}: {note}" for note in notes]
+
+    def _is_done(self, target: Path, stamp: Stamp) -> bool:
+        """Whether this very result is there. Raises if anything is there that may not be replaced."""
+        if not target.exists():
+            return False
+        if _identity(target) in self._inputs:
+            raise InputError(f"its output {target} is an input, and inputs are never overwritten")
+        if not target.is_file():
+            raise InputError(f"its output {target} is not a regular file")
+        if self._overwrite:
+            return False
+        if (old := read_stamp(target)) == stamp:
+            return True
+        origin = old and (
+            ", made with other settings" if old.source == stamp.source else ", made from another input"
+        )
+        raise InputError(f"{target} exists already{origin or ''}; --overwrite replaces it")
 
     @contextlib.contextmanager
     def _room_for(self, pixels: int) -> Iterator[None]:

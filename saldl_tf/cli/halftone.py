@@ -20,8 +20,9 @@ def add_flags(parser: ArgumentParser) -> None:
     add(
         "--method",
         default="floyd-steinberg",
-        help="floyd-steinberg (the default), jarvis, stucki, burkes, sierra, sierra-two-row, sierra-lite, atkinson, "
-        "riemersma, hilbert, bayer, bayer-2, bayer-4, bayer-8, bayer-16, blue-noise, clustered-dot or white-noise",
+        help="floyd-steinberg (the default), jarvis, stucki, burkes, sierra, sierra-two-row, sierra-lite, "
+        "atkinson, riemersma, hilbert, bayer, bayer-2, bayer-4, bayer-8, bayer-16, blue-noise, "
+        "clustered-dot or white-noise",
     )
     add("--serpentine", action="store_true", help="error diffusion runs every other row backwards")
     add("--levels", type=int, default=2, help="values that each channel may take (default: 2)")

@@ -44,7 +44,9 @@ def run(flags: Namespace) -> int:
         return new, str(restored)
 
     choices = repr((__version__, dataclasses.replace(settings, model="auto"), flags.depth))
-    status = batch.run_batch(flags, batch.Work("restore", "-restored", digest(choices, *weights), change))
+    status = batch.run_batch(
+        flags, batch.Work("restore", "-restored", digest(choices, *weights), change, flags.depth)
+    )
     if flags.report and comparisons:
         sections = [section for _, section in sorted(comparisons, key=lambda pair: pair[0])]
         report.write_page(flags.report, "Restored files", sections)

@@ -29,7 +29,7 @@ def check_free(path: Path) -> None:
 
 def write_page(path: Path, title: str, parts: Iterable[str]) -> None:
     style, script = (Path(__file__).with_suffix(suffix).read_text() for suffix in (".css", ".js"))
-    head = f'<meta name="viewport" content="width=device-width"><title>{_text(title)}</title><style>{style}</style>'
+    head = f"<title>{_text(title)}</title><style>{style}</style>"
     with atomic_write(path) as file:
         file.write(
             _START + f"{head}<h1>{_text(title)}</h1>{''.join(parts)}<script>{script}</script></html>".encode()
@@ -55,14 +55,14 @@ def picture(image: Image.Image | np.ndarray, description: str, zoom: int = 1) ->
     (image.convert("RGB") if image.mode == "CMYK" else image).save(
         data := io.BytesIO(), "PNG", compress_level=3
     )
-    source = "data:image/png;base64," + base64.b64encode(data.getvalue()).decode()
+    source = _embedded("png", data.getvalue())
     return (
         f'<img class="true" style="--pixels:{image.width * zoom}" alt="{_text(description)}" src="{source}">'
     )
 
 
 def chart(svg: bytes, description: str) -> str:
-    return f'<img class="chart" alt="{_text(description)}" src="data:image/svg+xml;base64,{base64.b64encode(svg).decode()}">'
+    return f'<img class="chart" alt="{_text(description)}" src="{_embedded("svg+xml", svg)}">'
 
 
 def strip(pictures: Mapping[str, np.ndarray], zoom: int = 1) -> str:
@@ -75,7 +75,8 @@ def strip(pictures: Mapping[str, np.ndarray], zoom: int = 1) -> str:
 
 def slider(before: Image.Image | np.ndarray, after: Image.Image | np.ndarray) -> str:
     handle = '<input type="range" min="0" max="100" value="50" aria-label="before and after">'
-    return f'<div class="wide"><div class="slider">{picture(after, "after")}{picture(before, "before")}{handle}</div></div>'
+    pictures = picture(after, "after") + picture(before, "before")
+    return f'<div class="wide"><div class="slider">{pictures}{handle}</div></div>'
 
 
 def busiest_window(plane: np.ndarray, width: int, height: int) -> tuple[slice, slice]:
@@ -104,6 +105,10 @@ def before_and_after(name: str, note: str, before: Page, after: Page) -> str:
         for page in (before, after)
     )
     return section(name, note, slider(*views))
+
+
+def _embedded(kind: str, data: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
 
 
 def _text(text: str) -> str:

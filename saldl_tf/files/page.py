@@ -19,20 +19,28 @@ _DESCRIPTIVE_TAGS = {
     *(_TAG.PageNumber, _TAG.Software, _TAG.DateTime, _TAG.Artist, _TAG.HostComputer, _TAG.Copyright),
     *(_TAG.WhitePoint, _TAG.PrimaryChromaticities, _TAG.Rating, _TAG.RatingPercent, _TAG.ImageID),
     *(_TAG.XPTitle, _TAG.XPComment, _TAG.XPAuthor, _TAG.XPKeywords, _TAG.XPSubject),
-    *(_TAG.IPTCNAA, _TAG.ImageResources, 286, 287),  # The last two are the page's position.
+    *(
+        _TAG.NewSubfileType,
+        _TAG.IPTCNAA,
+        _TAG.ImageResources,
+        286,
+        287,
+    ),  # The last two are the page's position.
 }
 
 
 @dataclasses.dataclass(frozen=True)
 class Metadata:
-    """Attributes:
-    dpi: across and down.
-    aspect: a resolution with no unit, where `dpi` is unknown.
-    tags: descriptive EXIF and TIFF tags by number; the EXIF and GPS directories are nested.
-    gamma: with `chromaticity` and `srgb`, PNG's description of its colours.
-    text: PNG's keywords, and `Comment` from other formats.
-    milliseconds: how long a frame shows.
-    plays: how often an animation runs; 0 is for ever.
+    """What a file says about a page besides its pixels.
+
+    Attributes:
+        dpi: across and down.
+        aspect: a resolution with no unit, where `dpi` is unknown.
+        tags: descriptive EXIF and TIFF tags by number; the EXIF and GPS directories are nested.
+        gamma: with `chromaticity` and `srgb`, PNG's description of its colours.
+        text: PNG's keywords, and `Comment` from other formats.
+        milliseconds: how long a frame shows.
+        plays: how often an animation runs; 0 is for ever.
     """
 
     dpi: tuple[float, float] | None = None
@@ -56,10 +64,12 @@ class Metadata:
 
 @dataclasses.dataclass(frozen=True)
 class Page:
-    """Attributes:
-    pixels: `[H, W, C]` uint8 or uint16 as stored, before any orientation tag: grey, RGB or CMYK.
-    alpha: `[H, W]` of the same type, not premultiplied.
-    bilevel: whether it is stored with one bit a pixel.
+    """A picture and what goes with it.
+
+    Attributes:
+        pixels: `[H, W, C]` uint8 or uint16 as stored, before any orientation tag: grey, RGB or CMYK.
+        alpha: `[H, W]` of the same type, not premultiplied.
+        bilevel: whether it is stored with one bit a pixel.
     """
 
     pixels: np.ndarray
@@ -107,12 +117,17 @@ def split_alpha(samples: np.ndarray, colours: int) -> tuple[np.ndarray, np.ndarr
 
 def descriptive_tags(exif: Image.Exif) -> dict[int, Any]:
     """The tags that still hold once the pixels are stored another way."""
-    tags = {tag: exif[tag] for tag in _DESCRIPTIVE_TAGS if tag in exif}
+    tags = {tag: _as_stored(exif[tag]) for tag in _DESCRIPTIVE_TAGS if tag in exif}
     for directory in (ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo):
         if directory in exif and (entries := dict(exif.get_ifd(directory))):
             entries.pop(ExifTags.IFD.Interop, None)  # An offset into the old file.
-            tags[directory] = entries
+            tags[directory] = {tag: _as_stored(value) for tag, value in entries.items()}
     return tags
+
+
+def _as_stored(value: Any) -> Any:
+    """Pillow reads a tag's bytes as Latin-1, and would write each one beyond ASCII as a question mark."""
+    return value.encode("latin-1") if isinstance(value, str) and not value.isascii() else value
 
 
 def check_size(width: int, height: int) -> None:

@@ -52,7 +52,7 @@ class PdfFile:
                     yield decode_image(uses[0].image)
 
     def rewrite(self, change: Callable[[Page], Page | None], file: BinaryIO, stamp: bytes) -> list[str]:
-        """Writes the document with each image through `change`. Returns a line for each that it could not take."""
+        """Writes the document with each image through `change`. Returns a line for each that was left."""
         notes = []
         with self._open() as pdf, tempfile.TemporaryFile() as scratch:
             spool = Spool(scratch)
@@ -73,7 +73,7 @@ class PdfFile:
         return notes
 
     def _open(self) -> pikepdf.Pdf:
-        with contextlib.suppress(pikepdf.PasswordError), decoding(pikepdf.PasswordError):
+        with decoding(), contextlib.suppress(pikepdf.PasswordError):
             pdf = pikepdf.open(self._path)
             if not pdf.is_encrypted:
                 _check_whole(self._path)
@@ -142,8 +142,7 @@ def _replace(
 
     image = uses[0].image
     if is_stencil(image):
-        paints_ones = float(image.get(Name.Decode, [0, 1])[0]) == 1
-        _paint_through(pdf, uses, grey_image(pixels if paints_ones else ~pixels))
+        _paint_through(pdf, uses, grey_image(~pixels))  # Black is where it paints.
         return
     describe_replacement(image, pixels)
     spool.fill(image, pixels)

@@ -1,6 +1,6 @@
 """Decodes a PDF's image to its stored samples, and describes the image that takes its place.
 
-Samples stay in the image's own colour space, so its profile and its `Decode` array still apply.
+Samples stay in the image's own colour space, so its profile still applies.
 """
 
 import io
@@ -31,7 +31,7 @@ def is_stencil(image: pikepdf.Object) -> bool:
 
 
 def decode_image(image: pikepdf.Object) -> Page:
-    """An indexed image gives its palette's colours, and a colour key gives alpha."""
+    """A negative is made positive, a palette gives its colours, and a colour key gives alpha."""
     samples, bits = _stored_samples(image)
     alpha, key = None, image.get(Name.Mask)
     if isinstance(key, Array):
@@ -39,7 +39,7 @@ def decode_image(image: pikepdf.Object) -> Page:
         alpha = convert(((samples < low) | (samples > high)).any(2), np.uint8)
     space = image.get(Name.ColorSpace)
     if _family(space) != "/Indexed":
-        pixels = stretch(samples, bits)
+        pixels = ~stretch(samples, bits) if _is_negative(image) else stretch(samples, bits)
         return Page(pixels, None if alpha is None else convert(alpha, pixels.dtype), bits == 1)
     table = space[3].read_bytes() if isinstance(space[3], pikepdf.Stream) else bytes(space[3])
     channels = _channels(space[1])
@@ -52,17 +52,22 @@ def decode_image(image: pikepdf.Object) -> Page:
 
 
 def describe_replacement(image: pikepdf.Object, pixels: np.ndarray) -> None:
-    """Changes an image's dictionary to suit `[H, W, C]` samples in its colour space, or that of its palette."""
+    """Changes an image's dictionary to suit `[H, W, C]` samples like those of `decode_image`."""
     space = image.get(Name.ColorSpace)
+    if Name.Decode in image and (_is_negative(image) or _family(space) == "/Indexed"):
+        del image.Decode
     if _family(space) == "/Indexed":
         image.ColorSpace = space[1]
-        if Name.Decode in image:
-            del image.Decode
     elif space is None:
         image.ColorSpace = _DEVICE_SPACES[pixels.shape[2]]
     image.BitsPerComponent = 8 * pixels.itemsize
     if isinstance(image.get(Name.Mask), Array):
         del image.Mask
+
+
+def _is_negative(image: pikepdf.Object) -> bool:
+    ends = [float(value) for value in image.get(Name.Decode, [])]
+    return bool(ends) and ends == [1, 0] * (len(ends) // 2)
 
 
 def _family(space: pikepdf.Object | None) -> str:
@@ -136,8 +141,4 @@ def _fax_samples(image: pikepdf.Object) -> np.ndarray:
         page.Contents = scratch.make_stream(b"/Image Do")
         scratch.save(buffer)
     with _pdfium, pypdfium2.PdfDocument(buffer) as document:
-        bitmap = next(document[0].get_objects()).get_bitmap()
-        try:
-            return np.atleast_3d(bitmap.to_numpy())[..., :1] >> 7
-        finally:
-            bitmap.close()
+        return np.atleast_3d(next(document[0].get_objects()).get_bitmap().to_numpy())[..., :1] >> 7

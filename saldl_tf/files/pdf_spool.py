@@ -44,7 +44,8 @@ class Spool:
                 if isinstance(image, pikepdf.Stream) and _PLACE in image:
                     start, length = map(int, image[_PLACE])
                     fields = {key: value for key, value in image.items() if key != _PLACE} | {
-                        "/Length": length
+                        "/Length": length,
+                        "/Filter": Name.FlateDecode,
                     }
                     images.append((image.objgen[0], pikepdf.Dictionary(fields).unparse(), start, length))
         file.seek(0, 2)

@@ -1,7 +1,7 @@
 """Writes the formats that are made only when asked for by name: JPEG, WebP, GIF, BMP and PNM."""
 
 from collections.abc import Iterable
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from PIL import GifImagePlugin, Image
@@ -16,9 +16,9 @@ def write_described(
     """JPEG at quality 95, or lossless WebP. Both hold a profile, EXIF and XMP."""
     first, *rest = pages
     metadata = first.metadata
-    options = {"exif": metadata.exif(), "icc_profile": metadata.icc, "xmp": metadata.xmp, "dpi": metadata.dpi}
+    options: dict[str, Any] = {"exif": metadata.exif(), "icc_profile": metadata.icc, "xmp": metadata.xmp, "dpi": metadata.dpi}
     if format_name == "JPEG":
-        options |= {"quality": 95, "comment": metadata.text.get("Comment")}  # type: ignore[dict-item]
+        options |= {"quality": 95, "comment": metadata.text.get("Comment")}
     first.image().save(
         file,
         format_name,
@@ -47,7 +47,7 @@ def write_gif(file: BinaryIO, pages: Iterable[Page], count: int, stamp: bytes) -
             frame.info["version"] = b"89a"
             loop = {"loop": max(0, plays - 1)} if count > 1 and plays != 1 else {}
             file.writelines(GifImagePlugin.getheader(frame.copy(), info=loop)[0])
-        file.writelines(GifImagePlugin.getdata(frame, **options))
+        file.writelines(GifImagePlugin.getdata(frame, (0, 0), **options))
     file.write(b";" + stamp)
 
 

@@ -38,12 +38,12 @@ def find_sources(inputs: Sequence[Path]) -> list[Source]:
             sources[str(given)] = Source(given, Path(), InputError("holds no images"))
         for path in paths:
             branch = path.parent.relative_to(given) if path != given else Path()
-            sources.setdefault(os.path.abspath(path), _open(path, branch))  # noqa: PTH100  Links keep their names.
+            sources.setdefault(_place(path), _open(path, branch))
     return list(sources.values())
 
 
 def names_a_file(inputs: Sequence[Path], output: str | None) -> bool:
-    """Whether `-o` is a file. It is a folder if it exists as one, ends in a slash, or an input is a folder."""
+    """Whether `-o` is a file: the input is one file, and `-o` has a suffix and is not a folder."""
     if output is None or output.endswith(("/", os.sep)) or Path(output).is_dir():
         return False
     single, suffix = len(inputs) == 1 and not inputs[0].is_dir(), Path(output).suffix.lower()
@@ -63,7 +63,7 @@ def plan_targets(sources: Sequence[Source], folder: Path | None, mark: str) -> l
     """
     distinctions: list[Callable[[Path], str]] = [
         lambda path: "-" + path.suffix[1:],
-        lambda path: "-" + digest(ascii(str(path.resolve().parent / path.name)))[:8],
+        lambda path: "-" + digest(ascii(_place(path)))[:8],
     ]
     stems = [source.path.stem for source in sources]
 
@@ -80,6 +80,11 @@ def plan_targets(sources: Sequence[Source], folder: Path | None, mark: str) -> l
         for index, source in enumerate(sources):
             stems[index] += distinction(source.path) if counts[keys[index]] > 1 else ""
     return targets()
+
+
+def _place(path: Path) -> str:
+    """The same however a file's folder is spelled. A link to a file is an input under its own name."""
+    return str(path.parent.resolve() / path.name)
 
 
 def _open(path: Path, branch: Path) -> Source:

@@ -15,15 +15,33 @@ from saldl_tf.files.page import Page
 from saldl_tf.files.pillow_reader import PillowFile
 
 PICTURE_SUFFIXES = frozenset(
-    [".png", ".apng", ".tif", ".tiff", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".gif", ".webp", ".pbm", ".pgm", ".ppm", ".pnm"]
+    [
+        ".png",
+        ".apng",
+        ".tif",
+        ".tiff",
+        ".jpg",
+        ".jpeg",
+        ".jpe",
+        ".jfif",
+        ".bmp",
+        ".gif",
+        ".webp",
+        ".pbm",
+        ".pgm",
+        ".ppm",
+        ".pnm",
+    ]
 )
 
 
 class Pictures(Protocol):
-    """Attributes:
-    count: of pages or frames.
-    pixels: in the largest of them.
-    suffix: of the format that can hold the result.
+    """An opened file.
+
+    Attributes:
+        count: of pages or frames.
+        pixels: in the largest of them.
+        suffix: of the format that can hold the result.
     """
 
     count: int
@@ -64,11 +82,11 @@ def read_pages(pictures: Pictures) -> Iterator[Page]:
 
 
 @contextlib.contextmanager
-def decoding(*passed: type[Exception]) -> Iterator[None]:
-    """Decoders raise errors of every type on a damaged file; this makes them one, but for `passed`."""
+def decoding() -> Iterator[None]:
+    """Decoders raise errors of every type on a damaged file; this makes them one."""
     try:
         yield
-    except (InputError, MemoryError, *passed):
+    except (InputError, MemoryError):
         raise
     except UnidentifiedImageError as error:
         raise InputError("is not a picture in a format that can be read, or its header is damaged") from error

@@ -1,6 +1,5 @@
 """Reads TIFF with tifffile, which keeps 16 bits and leaves the orientation as it is stored."""
 
-import itertools
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,7 +9,6 @@ from PIL import Image
 from tifffile import PHOTOMETRIC
 
 from saldl_tf.files.page import (
-    MAX_PAGES,
     Metadata,
     Page,
     check_pages,
@@ -35,13 +33,13 @@ class TiffFile:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self.count = self.pixels = 0
         with self._open() as tiff:
-            for page in itertools.islice(tiff.pages, MAX_PAGES + 1):
+            self.count, self.pixels = len(tiff.pages), 0
+            check_pages(self.count)
+            for page in tiff.pages:
                 check_size(page.imagewidth, page.imagelength)
                 _check_readable(page, tiff.filehandle.size)
-                self.count, self.pixels = self.count + 1, max(self.pixels, page.imagewidth * page.imagelength)
-            check_pages(self.count)
+                self.pixels = max(self.pixels, page.imagewidth * page.imagelength)
             # tifffile stops quietly where the chain of pages breaks; a whole one ends in zero.
             tiff.filehandle.seek(tiff.pages.next_page_offset)
             if not self.count or tiff.filehandle.read(tiff.tiff.offsetsize) != bytes(tiff.tiff.offsetsize):

@@ -12,6 +12,7 @@ from saldl_tf.files import pillow_writer
 from saldl_tf.files.page import Page
 from saldl_tf.files.png_writer import write_png
 from saldl_tf.files.reading import Pictures, read_pages
+from saldl_tf.files.samples import convert
 from saldl_tf.files.tiff_writer import write_tiff
 
 Change = Callable[[Page], Page | None]
@@ -41,8 +42,13 @@ _FORMATS = {
 OUTPUT_SUFFIXES = frozenset([*_FORMATS, ".pdf"])
 
 
-def rewrite(pictures: Pictures, change: Change, file: BinaryIO, suffix: str, stamp: bytes = b"") -> list[str]:
+def rewrite(
+    pictures: Pictures, change: Change, file: BinaryIO, suffix: str, stamp: bytes, bits: int | None
+) -> list[str]:
     """Writes a file's pages, each through `change`, in the format of `suffix`. Nothing is dropped.
+
+    Args:
+        bits: in each sample of every page that has more than one; by default as they come.
 
     Returns:
         A line for each picture of a PDF that could not be decoded, and so was left as it was.
@@ -60,6 +66,8 @@ def rewrite(pictures: Pictures, change: Change, file: BinaryIO, suffix: str, sta
 
     def changed(page: Page) -> Page:
         page = change(page) or page
+        if bits and not page.bilevel:
+            page = page.with_pixels(convert(page.pixels, f"uint{bits}"))
         if pictures.animated:  # Frames must be alike, though some may be grey.
             page = page.with_pixels(np.broadcast_to(page.pixels, (*page.pixels.shape[:2], 3)))
         transparent = page.alpha is not None and page.alpha.min() < np.iinfo(page.alpha.dtype).max

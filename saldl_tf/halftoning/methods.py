@@ -16,10 +16,12 @@ from saldl_tf.halftoning.tone import to_linear
 
 @dataclasses.dataclass(frozen=True)
 class _Job:
-    """Attributes:
-    stored: `[H, W, C]` uint8.
-    palette: `[colours, C]` uint8.
-    tones: the value in 0..1 that is dithered for each stored value.
+    """A picture to dither, and how.
+
+    Attributes:
+        stored: `[H, W, C]` uint8.
+        palette: `[colours, C]` uint8.
+        tones: the value in 0..1 that is dithered for each stored value.
     """
 
     stored: np.ndarray

@@ -1,6 +1,7 @@
 """Takes a picture apart into layers of dots, and says what was found."""
 
 import dataclasses
+import math
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from saldl_tf.inference.plain_form import Grid
 from saldl_tf.inference.recognition import Region, dotted_regions, palette_regions
 
 _MOST_GREYS = 32
+_LEAST_CONTRAST = 8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -101,7 +103,7 @@ def analyse(pixels: np.ndarray) -> tuple[list[Layer], Identification]:
     told = region.kind and region.kind_confidence > 0.8 and not region.kind.endswith("other-kernel")
     return layers, Identification(
         region.family,
-        round(region.confidence, 4),
+        round(min(region.confidence, 0.999), 4),
         region.kind if told else None,
         region.orientation,
         layer.grid.scale,
@@ -118,7 +120,7 @@ def analyse(pixels: np.ndarray) -> tuple[list[Layer], Identification]:
 def _layers(pixels: np.ndarray, colours: np.ndarray | None) -> tuple[list[Layer], float]:
     """Also returns how sure it is that there is no halftone, should the layers have no regions."""
     everything, channels = slice(None), pixels.shape[2]
-    if colours is not None and len(colours) == 1:
+    if colours is not None and np.ptp(colours, 0).max() < _LEAST_CONTRAST:
         return [], 1.0
     if colours is not None and len(colours) == 2:
         layer, clean = _dotted(everything, plain_form.exact_two_tone(pixels, colours))
@@ -149,9 +151,8 @@ def _layers(pixels: np.ndarray, colours: np.ndarray | None) -> tuple[list[Layer]
 def _is_separated(colours: np.ndarray) -> bool:
     """Whether each channel was dithered to two levels by itself, so that all their mixtures occur."""
     levels = [len(np.unique(channel)) for channel in colours.T]
-    return max(levels) == 2 and (
-        len(levels) == 4 or len(colours) >= 0.75 * np.prod(levels) > 3 or len(colours) == np.prod(levels)
-    )
+    mixtures = math.prod(levels)
+    return max(levels) == 2 and (len(levels) == 4 or len(colours) >= min(mixtures, 6))
 
 
 def _dotted(channels: slice, two_tone: plain_form.TwoTone) -> tuple[Layer, float]:

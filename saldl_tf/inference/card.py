@@ -13,12 +13,14 @@ CARD, ONNX, KERAS = "card.json", "model.onnx", "model.keras"
 
 @dataclasses.dataclass(frozen=True)
 class Card:
-    """Attributes:
-    inputs: the channels of each named input.
-    multiple: tiles must start at multiples of this many pixels.
-    halo: a tile's result is exact beyond this many pixels from its edge.
-    multiply_adds: for each pixel.
-    training: the recipe, and each stage's steps, time and validation scores.
+    """What a model takes, what tiling it needs, what it costs and how it was trained.
+
+    Attributes:
+        inputs: the channels of each named input.
+        multiple: tiles must start at multiples of this many pixels.
+        halo: a tile's result is exact beyond this many pixels from its edge.
+        multiply_adds: for each pixel.
+        training: the recipe, and each stage's steps, time and validation scores.
     """
 
     name: str

@@ -17,10 +17,12 @@ _GPU_PROVIDERS = ("CUDAExecutionProvider", "ROCMExecutionProvider", "MIGraphXExe
 
 @dataclasses.dataclass(frozen=True)
 class Model:
-    """Attributes:
-    run: gives the named outputs for one tile. It uses one core, and is safe to call from threads.
-    outputs: the names that `run` can give; `output` is the picture.
-    tile: the side of the tiles that it runs best on.
+    """A way from dots to tones.
+
+    Attributes:
+        run: gives the named outputs for one tile. It uses one core, and is safe to call from threads.
+        outputs: the names that `run` can give; `output` is the picture.
+        tile: the side of the tiles that it runs best on.
     """
 
     card: Card

@@ -16,9 +16,11 @@ Hints = Mapping[str, Callable[[Window, np.ndarray], np.ndarray]]
 
 @dataclasses.dataclass(frozen=True)
 class Painter:
-    """Attributes:
-    linear: whether the dots were mixed in linear light.
-    colours: `[2, C]` uint8 to put in place of black and white.
+    """A model, and how to read its result.
+
+    Attributes:
+        linear: whether the dots were mixed in linear light.
+        colours: `[2, C]` uint8 to put in place of black and white.
     """
 
     model: Model

@@ -4,14 +4,14 @@ import cv2
 import numpy as np
 
 _LONGEST = 128
+_CANDIDATES = 24
 _LARGEST_SAMPLE = 768
 
 
 def find_period(dots: np.ndarray) -> tuple[int, float]:
     """The side of the square that best explains the dots when repeated, and the share that it explains.
 
-    The mean autocorrelation over a lattice of shifts is the variance that repeats on that lattice.
-    A longer period always fits as well, so each pays for the thresholds that it must estimate.
+    The mean autocorrelation over a lattice of shifts picks candidates, which are then tried in full.
 
     Args:
         dots: `[H, W]` uint8.
@@ -29,16 +29,20 @@ def find_period(dots: np.ndarray) -> tuple[int, float]:
     shifts = np.arange(reach + 1)
     sums = sums[: reach + 1, : reach + 1] / sums[0, 0]
     overlap = np.outer((1 - shifts / height).clip(0), (1 - shifts / width).clip(0))
-    # Near shifts also match because the picture is smooth, which would favour short periods.
-    far = np.maximum.outer(shifts, shifts) > reach // 3
-    sums, overlap = sums * far, overlap * far
+    sums[0, 0] = overlap[0, 0] = 0
+    rough = {
+        p: sums[::p, ::p].sum() / overlap[::p, ::p].sum() for p in range(2, min(reach, height, width) + 1)
+    }
+    leaders = [p for p, share in rough.items() if share >= 0.7 * max(rough.values()) > 0.01]
+    shares = {p: _predicted_share(sample, p) for p in leaders[:_CANDIDATES]}
+    near_best = (pair for pair in shares.items() if pair[1] >= max(shares.values()) - 0.004)
+    return next(near_best, (1, 0.0))
 
-    periods = np.arange(2, min(reach, height, width) + 1)
-    if not len(periods):
-        return 1, 0.0
-    shares = np.array([sums[::p, ::p].sum() / max(overlap[::p, ::p].sum(), 0.1) for p in periods])
-    scores = shares - (1 - shares) * periods**2 / sample.size
-    best = periods[scores.argmax()]
-    # Shares are noisy, so a divisor of the best period that does almost as well is the true one.
-    index = np.flatnonzero((best % periods == 0) & (scores >= scores.max() - 0.004))[0]
-    return int(periods[index]), float(shares[index])
+
+def _predicted_share(sample: np.ndarray, period: int) -> float:
+    """How much of the variance the other squares predict of each one, which is no gain for a long period."""
+    rows, columns = sample.shape[0] // period, sample.shape[1] // period
+    whole, count = sample[: rows * period, : columns * period], rows * columns
+    mean = whole.reshape(rows, period, -1).sum(0).reshape(period, columns, period).sum(1) / count
+    unexplained = 1 - np.mean(mean**2) / (np.einsum("ij,ij->", whole, whole) / whole.size + 1e-9)
+    return float(1 - unexplained * (count / (count - 1)) ** 2)

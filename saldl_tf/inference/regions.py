@@ -20,7 +20,7 @@ def picture_boxes(picture: np.ndarray) -> list[Window]:
     solid = (picture > _SURE).astype(np.uint8)
     if min(picture.shape) > 3:  # Text can fool one row of cells, but seldom two.
         solid = cv2.erode(solid, np.ones((2, 2), np.uint8), borderType=cv2.BORDER_CONSTANT, borderValue=0)
-        needed = min(needed, 3)
+        needed = 1 if picture.size < 256 else 3
     mask = cv2.dilate((picture > _LIKELY).astype(np.uint8), np.ones((3, 3), np.uint8))
     boxes = [box for box, own in _components(mask) if solid[box][own].sum() >= needed]
     while True:

@@ -3,7 +3,6 @@
 import dataclasses
 import os
 
-import cv2
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -12,24 +11,24 @@ from saldl_tf.files.samples import convert, is_neutral
 from saldl_tf.inference import kinds
 from saldl_tf.inference.analysis import Identification, Layer, analyse
 from saldl_tf.inference.catalogue import AUTO, load_model
+from saldl_tf.inference.fit import floyd_steinberg_misfit, misfit_warning
 from saldl_tf.inference.hints import hints_for
 from saldl_tf.inference.model import Model
-from saldl_tf.inference.painting import Painter
+from saldl_tf.inference.painting import Hints, Painter
 from saldl_tf.inference.plain_form import few_colours
 from saldl_tf.inference.recognition import Region
-from saldl_tf.inference.regions import cell_means
 from saldl_tf.inference.transparency import fill_hidden
-
-_FIT_SAMPLE = 128
 
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
-    """Attributes:
-    model: `auto`, or anything that `load_model` takes.
-    fast: `auto` takes `fs-fast` in place of `fs-best`.
-    tone: `linear` if the dithering was done in linear light, else `srgb`.
-    check_fit: whether to look if a named model suits the picture.
+    """The choices that a user has.
+
+    Attributes:
+        model: `auto`, or anything that `load_model` takes.
+        fast: `auto` takes `fs-fast` in place of `fs-best`.
+        tone: `linear` if the dithering was done in linear light, else `srgb`.
+        check_fit: whether to look if a named model suits the picture.
     """
 
     model: str | os.PathLike[str] = AUTO
@@ -45,11 +44,13 @@ class Settings:
 
 @dataclasses.dataclass(frozen=True)
 class Restored:
-    """Attributes:
-    pixels: `[H, W, C]`; one channel for grey stored as RGB. None if there is nothing to restore.
-    found: what the picture was taken for, where that was looked into.
-    models: the names of those that ran.
-    warning: says why a named model does not suit the picture.
+    """A result, and how it came about.
+
+    Attributes:
+        pixels: `[H, W, C]`; one channel for grey stored as RGB. None if there is nothing to restore.
+        found: what the picture was taken for, where that was looked into.
+        models: the names of those that ran.
+        warning: says why a named model does not suit the picture.
     """
 
     pixels: np.ndarray | None
@@ -72,20 +73,23 @@ def restore_pixels(
     """Restores grey, RGB or CMYK `[H, W, C]` of any type into a new array of `dtype`."""
     pixels = _visible(pixels, alpha)
     named = None if settings.model == AUTO else load_model(settings.model)
-    if named and len(named.card.inputs) == 1:
+
+    def as_it_is(model: Model, hints: Hints) -> np.ndarray:
         out = np.empty(pixels.shape, dtype)
-        Painter(named, linear=settings.tone == "linear").paint(pixels, out)
-        return Restored(out, None, (named.card.name,), _misfit(named, pixels) if settings.check_fit else None)
+        Painter(model, hints, settings.tone == "linear").paint(pixels, out)
+        return out
+
+    if named and len(named.card.inputs) == 1:
+        checked = settings.check_fit and named.card.name != "gaussian"
+        warning = floyd_steinberg_misfit(named, pixels) if checked else None
+        return Restored(as_it_is(named, {}), None, (named.card.name,), warning)
 
     stored = convert(pixels, np.uint8)
     layers, found = analyse(stored)
     if named and (not layers or "gaps" in named.card.inputs):
-        out = np.empty(pixels.shape, dtype)
-        Painter(named, hints_for(named, stored, few_colours(stored)), settings.tone == "linear").paint(
-            pixels, out
-        )
-        fits = bool(layers) and len(found.colours) > 2
-        return Restored(out, found, (named.card.name,), None if fits else _warning(named, found))
+        warning = None if len(found.colours) > 2 else misfit_warning(named, found)
+        out = as_it_is(named, hints_for(named, stored, few_colours(stored)))
+        return Restored(out, found, (named.card.name,), warning)
     if not layers:
         return Restored(None, found)
 
@@ -127,32 +131,3 @@ def _restore_region(layer: Layer, region: Region, model: Model, settings: Settin
     painter.paint(dots, kinds.set_upright(target, orientation))
     if enlarged:
         layer.grid.paste(target, region.window, out)
-
-
-def _misfit(model: Model, pixels: np.ndarray) -> str | None:
-    """Looks at the most dotted part of a picture, to warn if a Floyd-Steinberg model is wrong for it."""
-    if model.card.name == "gaussian":
-        return None
-    # Every eighth row is enough to see where the dots change most.
-    rows = convert(np.ascontiguousarray(pixels[::8, :, 0]), np.uint8)
-    changes = cv2.blur(cell_means(cv2.absdiff(rows, np.roll(rows, 1, 1))), (_FIT_SAMPLE // 16, 1))
-    y, x = np.unravel_index(changes.argmax(), changes.shape)
-    top, left = (
-        max(0, min(int(at), length - _FIT_SAMPLE))
-        for at, length in zip((128 * y, 16 * x - 64), pixels.shape, strict=False)
-    )
-    if _suits(analyse(convert(pixels[top:, left:][:_FIT_SAMPLE, :_FIT_SAMPLE], np.uint8))[1]):
-        return None
-    found = analyse(convert(pixels, np.uint8))[1]
-    return None if _suits(found) else _warning(model, found)
-
-
-def _suits(found: Identification) -> bool:
-    plain = (
-        found.scale == (1, 1) and not found.lossy and all(set(colour) <= {0, 255} for colour in found.colours)
-    )
-    return plain and (found.method, found.orientation) == ("floyd-steinberg", "upright")
-
-
-def _warning(model: Model, found: Identification) -> str:
-    return f"{model.card.name} does not fit this picture ({found}); auto would do better"

@@ -16,9 +16,11 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 
 @dataclasses.dataclass(frozen=True)
 class Tile:
-    """Attributes:
-    read: the part of the picture that the model sees.
-    write: the part that it decides.
+    """Two windows on a picture.
+
+    Attributes:
+        read: the part of the picture that the model sees.
+        write: the part that it decides.
     """
 
     read: Window
@@ -56,7 +58,7 @@ def tiles(height: int, width: int, model: Model) -> list[Tile]:
     return [Tile((y[0], x[0]), (y[1], x[1])) for y in spans(height, rows) for x in spans(width, columns)]
 
 
-def for_each_tile(height: int, width: int, model: Model, work: Callable[[Tile], None]) -> None:
+def for_each_tile(height: int, width: int, model: Model, work: Callable[[Tile], object]) -> None:
     """Calls `work` on the shared threads, and returns when all tiles are done."""
     list(_threads().map(work, tiles(height, width, model)))
 

@@ -38,9 +38,11 @@ class Stepper(Protocol):
 
 
 class Engine(Protocol):
-    """Attributes:
-    worker: this process's place among the `workers`; 0 is the chief, which alone writes files.
-    replicas: copies of the model, over all workers.
+    """The devices of a run.
+
+    Attributes:
+        worker: this process's place among the `workers`; 0 is the chief, which alone writes files.
+        replicas: copies of the model, over all workers.
     """
 
     worker: int

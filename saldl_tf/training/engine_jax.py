@@ -38,6 +38,7 @@ class _Stepper:
         model, optimizer = task.model, task.optimizer
         self._variables = [model.trainable_variables, model.non_trainable_variables, optimizer.variables]
         self._rate_index = [variable.name for variable in optimizer.variables].index("learning_rate")
+        self._values: list[list[Any]] = []
         self._read()
         self._step, self._predict = jax.jit(self._pure_step), jax.jit(self._outputs)
 

@@ -21,10 +21,12 @@ Planes = dict[str, np.ndarray]
 
 @dataclasses.dataclass(frozen=True)
 class Examples:
-    """Attributes:
-    make: from a uint8 picture to planes of one height and width, on the scale of grey levels.
-    colour: whether `make` takes `[H, W, 3]` pictures rather than `[H, W]`.
-    keeps_size: whether the planes have the size of the picture, which must then hold a patch.
+    """One way of making examples.
+
+    Attributes:
+        make: from a uint8 picture to planes of one height and width, on the scale of grey levels.
+        colour: whether `make` takes `[H, W, 3]` pictures rather than `[H, W]`.
+        keeps_size: whether the planes have the size of the picture, which must then hold a patch.
     """
 
     make: Callable[[np.ndarray, Generator], Planes]

@@ -15,9 +15,11 @@ _BLACK_AND_WHITE = np.array([[0.0], [1.0]])
 
 @dataclasses.dataclass(frozen=True)
 class Dithered:
-    """Attributes:
-    white: `[H, W]` bool.
-    period: the side of its threshold matrix, if it has one.
+    """A halftone.
+
+    Attributes:
+        white: `[H, W]` bool.
+        period: the side of its threshold matrix, if it has one.
     """
 
     white: np.ndarray
@@ -80,7 +82,7 @@ def random_matrix(kind: str, rng: Generator) -> np.ndarray:
     if rng.random() < 0.5:  # Tools differ on whether n thresholds sit at (k + 1/2) / n or (k + 1) / (n + 1).
         levels = len(np.unique(matrix))
         matrix = (matrix * levels + 0.5) / (levels + 1)
-    matrix = np.rot90(matrix[:, :: rng.choice([1, -1])], rng.integers(4))
+    matrix = np.rot90(matrix[:, :: rng.choice([1, -1])], int(rng.integers(4)))
     return np.roll(matrix if rng.random() < 0.5 else 1 - matrix, rng.integers(len(matrix), size=2), (0, 1))
 
 

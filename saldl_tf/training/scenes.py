@@ -34,7 +34,7 @@ def scene(photograph: np.ndarray, rng: Generator, side: int = SIDE, drawn: float
 
 def turned(picture: np.ndarray, rng: Generator) -> np.ndarray:
     """One of the eight orientations."""
-    return np.ascontiguousarray(np.rot90(picture[:, :: rng.choice([1, -1])], rng.integers(4)))
+    return np.ascontiguousarray(np.rot90(picture[:, :: rng.choice([1, -1])], int(rng.integers(4))))
 
 
 def vary(photograph: np.ndarray, rng: Generator, side: int) -> np.ndarray:
