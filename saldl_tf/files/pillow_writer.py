@@ -16,7 +16,12 @@ def write_described(
     """JPEG at quality 95, or lossless WebP. Both hold a profile, EXIF and XMP."""
     first, *rest = pages
     metadata = first.metadata
-    options: dict[str, Any] = {"exif": metadata.exif(), "icc_profile": metadata.icc, "xmp": metadata.xmp, "dpi": metadata.dpi}
+    options: dict[str, Any] = {
+        "exif": metadata.exif(),
+        "icc_profile": metadata.icc,
+        "xmp": metadata.xmp,
+        "dpi": metadata.dpi,
+    }
     if format_name == "JPEG":
         options |= {"quality": 95, "comment": metadata.text.get("Comment")}
     first.image().save(

@@ -41,8 +41,9 @@ def find_period(dots: np.ndarray) -> tuple[int, float]:
 
 def _predicted_share(sample: np.ndarray, period: int) -> float:
     """How much of the variance the other squares predict of each one, which is no gain for a long period."""
-    rows, columns = sample.shape[0] // period, sample.shape[1] // period
-    whole, count = sample[: rows * period, : columns * period], rows * columns
-    mean = whole.reshape(rows, period, -1).sum(0).reshape(period, columns, period).sum(1) / count
-    unexplained = 1 - np.mean(mean**2) / (np.einsum("ij,ij->", whole, whole) / whole.size + 1e-9)
-    return float(1 - unexplained * (count / (count - 1)) ** 2)
+    sums, counts = sample, np.ones(())
+    for length in sample.shape:
+        sums = np.stack([sums[phase::period].sum(0) for phase in range(period)], -1)
+        counts = np.multiply.outer(counts, np.bincount(np.arange(length) % period))
+    unexplained = 1 - np.sum(sums**2 / counts) / np.einsum("ij,ij->", sample, sample, dtype=float)
+    return float(1 - unexplained / (1 - period**2 / sample.size) ** 2)

@@ -123,7 +123,9 @@ def near_two_tone(pixels: np.ndarray) -> TwoTone | None:
 
 def keeps_the_colours(pixels: np.ndarray, dots: np.ndarray, colours: np.ndarray) -> bool:
     """Whether the dots, in two colours, look like `pixels` from a distance."""
-    seen, share = (np.atleast_3d(np.asarray(_image(np.atleast_3d(plane)).reduce(8))) for plane in (pixels, dots))
+    seen, share = (
+        np.atleast_3d(np.asarray(_image(np.atleast_3d(plane)).reduce(8))) for plane in (pixels, dots)
+    )
     mixed = colours[0] + share / 255 * np.diff(colours.astype(float), axis=0)
     return bool(np.percentile(np.abs(mixed - seen).max(-1), 90) < 32)
 

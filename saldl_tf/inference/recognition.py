@@ -8,6 +8,7 @@ from saldl_tf.files.samples import convert
 from saldl_tf.inference import kinds, regions
 from saldl_tf.inference.catalogue import load_model
 from saldl_tf.inference.direction import settle_direction
+from saldl_tf.inference.edges import picture_window
 from saldl_tf.inference.hints import colour_codes
 from saldl_tf.inference.kinds import FAMILY_OF, KINDS, ORIENTATIONS
 from saldl_tf.inference.periodicity import find_period
@@ -48,19 +49,18 @@ def dotted_regions(dots: np.ndarray) -> tuple[list[Region], float]:
     """The pictures in `[H, W]` uint8 dots, largest first, and how sure it is that there is none."""
     picture, marked, kind, orientation = _cells(dots)
 
-    def judge(box: Window) -> Region:
-        return _judge(dots, _in_pixels(box, dots), picture[box], kind[box], orientation[box])
+    def judge(window: Window) -> Region:
+        box = regions.in_cells(window)
+        return _judge(dots, window, picture[box], kind[box], orientation[box])
 
-    boxes = regions.picture_boxes(picture)
-    found = [judge(box) for box in boxes]
-    if (
-        found
-        and picture[boxes[0]].size < picture.size
-        and not regions.has_ink_outside(boxes, picture, marked)
-    ):
-        large = [region for region, box in zip(found, boxes, strict=True) if picture[box].size >= 64]
+    windows = [picture_window(dots, picture, box) for box in regions.picture_boxes(picture)]
+    found = [judge(window) for window in windows]
+    covered = sum(dots[window].size for window in windows) / dots.size
+    if 0.4 < covered < 1 and not regions.has_ink_outside(windows, picture, marked):
+        # Pure black or white can split one picture, or hide its edge.
+        large = [region for region in found if dots[region.window].size >= 128**2]
         if len({(region.family, region.is_floyd_steinberg and region.orientation) for region in large}) <= 1:
-            found = [judge((slice(0, picture.shape[0]), slice(0, picture.shape[1])))]
+            found = [judge((slice(0, dots.shape[0]), slice(0, dots.shape[1])))]
     return found, 1 - float(np.sort(picture, None)[-16:].mean()) / 2
 
 
@@ -76,11 +76,15 @@ def palette_regions(pixels: np.ndarray) -> list[Region]:
     lone = across[:, 1:] & across[:, :-1] & down[1:] & down[:-1]
     lone &= (codes[1:-1, 2:] == codes[1:-1, :-2]) | (codes[2:, 1:-1] == codes[:-2, 1:-1])
     picture = (regions.cell_means(lone * np.uint8(255)) / (255 * 0.05)).clip(0, 1)
+    for paper in (codes.min(), codes.max()):  # Small smooth text has lone pixels too, but is mostly paper.
+        if np.mean(codes[::3, ::3] == paper) > 0.6:
+            picture[regions.cell_means((codes[1:-1, 1:-1] == paper) * np.uint8(255)) > 100] = 0
     boxes = regions.picture_boxes(picture)
     if sum(picture[box].size for box in boxes) > picture.size / 2:
         boxes = [(slice(0, picture.shape[0]), slice(0, picture.shape[1]))]
     return [
-        Region(_in_pixels(box, pixels), kinds.PALETTE, 0.5 + float(picture[box].mean()) / 2) for box in boxes
+        Region(regions.in_pixels(box, pixels), kinds.PALETTE, 0.5 + float(picture[box].mean()) / 2)
+        for box in boxes
     ]
 
 
@@ -94,7 +98,7 @@ def _cells(dots: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.nda
         own = dots[tile.write]
         if own.min() == own.max():
             return
-        cells = tuple(slice(span.start // CELL, -(-span.stop // CELL)) for span in tile.write)
+        cells = regions.in_cells(tile.write)
         outputs = model.run(
             {"halftone": convert(dots[tile.read], np.float32)[..., None]}, ("output", "kind", "orientation")
         )
@@ -147,11 +151,3 @@ def _pooled(chances: np.ndarray) -> np.ndarray:
     evidence = np.log(chances + 1e-3).mean(0, np.float64) * np.clip(len(chances) ** 0.5 / 3, 1, 5)
     weights = np.exp(evidence - evidence.max())
     return weights / weights.sum()
-
-
-def _in_pixels(box: Window, pixels: np.ndarray) -> Window:
-    rows, columns = (
-        slice(span.start * CELL, min(span.stop * CELL, length))
-        for span, length in zip(box, pixels.shape, strict=False)
-    )
-    return rows, columns

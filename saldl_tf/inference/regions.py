@@ -22,7 +22,11 @@ def picture_boxes(picture: np.ndarray) -> list[Window]:
         solid = cv2.erode(solid, np.ones((2, 2), np.uint8), borderType=cv2.BORDER_CONSTANT, borderValue=0)
         needed = 1 if picture.size < 256 else 3
     mask = cv2.dilate((picture > _LIKELY).astype(np.uint8), np.ones((3, 3), np.uint8))
-    boxes = [box for box, own in _components(mask) if solid[box][own].sum() >= needed]
+    boxes = [
+        box
+        for box, own in _components(mask)
+        if solid[box][own].sum() >= needed and np.median(picture[box][own & (picture[box] > _LIKELY)]) > _SURE
+    ]
     while True:
         mask[:] = 0
         for box in boxes:
@@ -33,11 +37,25 @@ def picture_boxes(picture: np.ndarray) -> list[Window]:
         boxes = merged
 
 
-def has_ink_outside(boxes: list[Window], picture: np.ndarray, marked: np.ndarray) -> bool:
+def in_pixels(box: Window, pixels: np.ndarray) -> Window:
+    rows, columns = (
+        slice(span.start * CELL, min(span.stop * CELL, length))
+        for span, length in zip(box, pixels.shape, strict=False)
+    )
+    return rows, columns
+
+
+def in_cells(window: Window) -> Window:
+    """The cells that a window of pixels touches."""
+    rows, columns = (slice(span.start // CELL, -(-span.stop // CELL)) for span in window)
+    return rows, columns
+
+
+def has_ink_outside(windows: list[Window], picture: np.ndarray, marked: np.ndarray) -> bool:
     """Whether there is text or line art besides the pictures. `marked` cells are not one flat colour."""
     ink = marked & (picture < _INK)
-    for box in boxes:
-        ink[box] = False
+    for window in windows:
+        ink[in_cells(window)] = False
     return bool(ink.sum() > 3)
 
 

@@ -32,6 +32,18 @@ class GaussianBlur(layers.Layer):
 
 
 @keras.saving.register_keras_serializable("saldl_tf")
+class Centre(layers.Layer):
+    """Maps 0..1 to -1..1, so that the zeros beyond an edge are neither black nor white."""
+
+    def call(self, image: KerasTensor) -> KerasTensor:
+        # Flat, because ONNX Runtime takes 40 times as long over an array whose last axis is 1.
+        return ops.reshape(2 * ops.reshape(image, (-1,)) - 1, ops.shape(image))
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return input_shape
+
+
+@keras.saving.register_keras_serializable("saldl_tf")
 class Unfold(layers.Layer):
     """Spreads each cell's channels over its `factor` x `factor` pixels, and crops to `like`."""
 
@@ -91,7 +103,7 @@ def convolve(
 def stem(name: str, pictures: list[KerasTensor], size: Size, *, relu: bool = True) -> KerasTensor:
     """A subnetwork's first convolution, from stacked pictures to features."""
     x = layers.Concatenate()(pictures) if len(pictures) > 1 else pictures[0]
-    x = layers.Rescaling(2, -1)(x)  # Centred, so that the zeros beyond an edge are neither black nor white.
+    x = Centre()(x)
     return convolve(x, f"{name}_first", size.width, size.first_kernel, relu=relu, fold=size.fold)
 
 

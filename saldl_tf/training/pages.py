@@ -17,7 +17,7 @@ def page(photograph: np.ndarray, kind: str, rng: Generator) -> tuple[np.ndarray,
     picture = (
         scenes.scene(photograph, rng, drawn=0) if rng.random() < 0.85 else scenes.tints((side, side), rng)
     )
-    inside = np.full((side, side), layout < 0.68)
+    inside = np.full((side, side), layout < 0.6)
     if layout > 0.85:
         (top, left), (height, width) = rng.integers(side - 48, size=2), rng.integers(48, side, size=2)
         inside[top : top + height, left : left + width] = True
@@ -45,7 +45,12 @@ def _ink(picture: np.ndarray, rng: Generator) -> np.ndarray:
     coverage = scenes.marks(side, rng)
     if rng.random() < 0.2:  # Two layers of strokes are as dense as Chinese characters or a map.
         coverage = np.maximum(coverage, scenes.marks(side, rng))
-    if rng.random() < 0.45:
+    if rng.random() < 0.35:  # Small print is the hardest to tell from dots.
+        coverage = cv2.resize(
+            np.tile(coverage, (2, 2)), (round(side * rng.uniform(1, 1.7)),) * 2, interpolation=cv2.INTER_AREA
+        )
+        coverage = (rng.uniform(1, 1.5) * coverage[:side, :side]).clip(0, 1)
+    elif rng.random() < 0.55:
         zoom = (np.exp(rng.uniform(0, 1)), np.exp(rng.uniform(-0.1, 1)))
         coverage = cv2.resize(coverage, None, fx=zoom[0], fy=max(1, zoom[1]))[:side, :side]
         coverage = cv2.GaussianBlur(coverage, (0, 0), rng.uniform(0.3, 1))

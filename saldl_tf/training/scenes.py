@@ -26,8 +26,9 @@ def scene(photograph: np.ndarray, rng: Generator, side: int = SIDE, drawn: float
     if kind < drawn / 2:
         return tints(picture.shape, rng)
     if kind < drawn:
-        paper = [picture, tints(picture.shape, rng), np.full_like(picture, 255)][rng.integers(3)]
-        ink = np.broadcast_to(_tone(picture.shape[2:], rng, extremes=0.6), picture.shape)
+        on = rng.choice(3, p=[0.2, 0.2, 0.6])
+        paper = [picture, tints(picture.shape, rng), np.full_like(picture, 255)][on]
+        ink = np.broadcast_to(_tone(picture.shape[2:], rng, extremes=0.9 if on == 2 else 0.6), picture.shape)
         return blend(paper, ink if (paper != ink).any() else 255 - ink, marks(side, rng))
     return _woven(picture, rng) if kind > 0.88 else picture
 
@@ -76,7 +77,7 @@ def tints(shape: tuple[int, ...], rng: Generator) -> np.ndarray:
 def marks(side: int, rng: Generator) -> np.ndarray:
     """Ink coverage in 0..1 of text, line art or both, smooth-edged or hard."""
     coverage = turned(_sheet(side, int(rng.integers(_SHEETS))), rng)
-    return (coverage > 127 if rng.random() < 0.3 else coverage / 255).astype(np.float32)
+    return (coverage > 127 if rng.random() < 0.5 else coverage / 255).astype(np.float32)
 
 
 @functools.cache  # Setting type is slower than a training step.
@@ -86,7 +87,7 @@ def _sheet(side: int, seed: int) -> np.ndarray:
     if kind < 0.7:
         size = round(np.exp(rng.uniform(np.log(9), np.log(48))))
         draw, font = ImageDraw.Draw(sheet), ImageFont.truetype(_fonts()[rng.integers(len(_fonts()))], size)
-        for top in range(0, side, round(size * rng.uniform(1.2, 2.5))):
+        for top in range(0, side, round(size * rng.uniform(1.05, 2))):
             draw.text((0, top), "".join(rng.choice(_LETTERS, 2 * side // size + 1)), 255, font)
     coverage = np.array(sheet)
     for _ in range(rng.integers(8, 40) if kind > 0.55 else 0):
