@@ -38,6 +38,22 @@ def test_paper_schedule_falls_every_fifty_epochs():
     assert rates == pytest.approx([1e-5, 1e-5, 7e-6, 4e-6, 1e-6])
 
 
+def test_the_papers_rate_does_not_diverge_at_the_papers_size(grey):
+    import tensorflow as tf
+
+    method, preset = METHODS["dcnn"], METHODS["dcnn"].presets["paper"]
+    keras.utils.set_random_seed(0)
+    model, losses = method.build(preset.size), []
+    planes = unit_scale(next(Sampler([grey], EXAMPLES["papers"], 16).draw(2, seed=0)))
+    for _ in range(6):
+        with tf.GradientTape() as tape:
+            outputs = model({"halftone": planes["halftone"]})
+            losses.append(stage_losses(outputs, planes, method.stages[0], preset)["output"])
+        for weight, gradient in zip(model.weights, tape.gradient(losses[-1], model.weights), strict=True):
+            weight.assign_sub(preset.learning_rate * gradient)
+    assert losses[-1] < losses[0]
+
+
 @pytest.mark.parametrize("shape", [(1, 1), (2, 7), (12, 9)])
 def test_the_fixed_layer_is_a_gaussian(shape):
     image = np.random.default_rng(0).random((2, *shape, 3), np.float32)

@@ -104,7 +104,9 @@ def stem(name: str, pictures: list[KerasTensor], size: Size, *, relu: bool = Tru
     """A subnetwork's first convolution, from stacked pictures to features."""
     x = layers.Concatenate()(pictures) if len(pictures) > 1 else pictures[0]
     x = Centre()(x)
-    return convolve(x, f"{name}_first", size.width, size.first_kernel, relu=relu, fold=size.fold)
+    return convolve(
+        x, f"{name}_first", size.width, size.first_kernel, relu=relu, fold=size.fold, gain=size.first_gain
+    )
 
 
 def head(name: str, x: KerasTensor, like: KerasTensor, size: Size, gain: float = 0.05) -> KerasTensor:

@@ -16,6 +16,7 @@ class Size:
         depth: convolutions in a main subnetwork, or residual blocks where it has those.
         kernel: side of each filter.
         first_kernel: the same, in the first convolution of a subnetwork.
+        first_gain: scales that convolution's starting weights, and so all the features after it.
         fold: the network works on cells of `fold` x `fold` pixels, at `1 / fold**2` of the cost.
         gcm_depth: convolutions in the subnetwork that makes the base layer.
         ismp_depth: convolutions in the image structure map predictor, after the IRS.
@@ -27,6 +28,7 @@ class Size:
     depth: int
     kernel: int = 3
     first_kernel: int = 5
+    first_gain: float = 1.0
     fold: int = 1
     gcm_depth: int = 3
     ismp_depth: int = 3

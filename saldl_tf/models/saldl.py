@@ -14,7 +14,8 @@ from saldl_tf.models.recipe import SMOKE, Method, Preset, Size, Stage
 
 PRESETS = {
     "paper": Preset(
-        Size(width=64, depth=16, kernel=5, gcm_depth=16, ismp_depth=6, levels=3),
+        # At the usual scale of features, the paper's rate diverges within three steps.
+        Size(width=64, depth=16, kernel=5, first_gain=0.1, gcm_depth=16, ismp_depth=6, levels=3),
         optimizer="sgd",
         learning_rate=1e-5 * 32 * 32,  # The paper's loss is a sum over the patch; ours is a mean.
         decay="staircase",
