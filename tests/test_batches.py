@@ -181,3 +181,24 @@ def test_an_interruption_leaves_no_part_of_a_picture(how, dots, tmp_path):
     errors = process.communicate()[1]
     left = [name for name in tree(tmp_path) if how != signal.SIGKILL or not name.startswith(".")]
     assert (left, errors) == (["page.png"], b"" if how == signal.SIGKILL else b"interrupted\n")
+
+
+def test_a_resumed_batch_reports_every_file(archive, saldl, tmp_path):
+    saldl("restore", archive / "a.png")
+    saldl("restore", archive, "--report", tmp_path / "page.html")
+    assert (tmp_path / "page.html").read_text().count('alt="after"') == 3
+
+
+def test_linked_folders_are_followed_once(archive, saldl, tmp_path):
+    (archive / "deep/up").symlink_to(archive)
+    (tmp_path / "links").mkdir()
+    (tmp_path / "links/one").symlink_to(archive)
+    saldl("restore", tmp_path / "links", "-o", tmp_path / "out")
+    assert set(tree(tmp_path / "out")) == {"one/a.png", "one/b.tif", "one/deep/a.png"}
+
+
+def test_standard_input_is_not_overwritten(archive):
+    before = tree(archive)
+    with (archive / "a.png").open("rb") as file:
+        result = subprocess.run([*COMMAND, "restore", "-", "-o", file.name, "--overwrite"], stdin=file)
+    assert (result.returncode, tree(archive)) == (1, before)

@@ -20,6 +20,7 @@ from saldl_tf.errors import InputError
 from saldl_tf.files.page import Page
 from saldl_tf.files.png_writer import write_png
 from saldl_tf.files.reading import open_pictures, read_pages
+from saldl_tf.files.tags import exif_block
 from saldl_tf.files.tiff_writer import write_tiff
 
 TAG = ExifTags.Base
@@ -60,7 +61,9 @@ CONTAINERS = {
     "planar-16.tif": lambda dots, path: tifffile.imwrite(
         path, deep(dots).transpose(2, 0, 1), photometric="rgb", planarconfig="separate"
     ),
-    "tiled-big.tif": lambda dots, path: tifffile.imwrite(path, dots, tile=(32, 48), bigtiff=True),
+    "tiled-big.tif": lambda dots, path: tifffile.imwrite(
+        path, dots, tile=(32, 48), bigtiff=True, byteorder=">"
+    ),
     "four-bits.tif": lambda dots, path: tifffile.imwrite(path, dots >> 4, bitspersample=4),
     **{f"16.{suffix}": lambda dots, path: cv2.imwrite(path, deep(dots)) for suffix in ("png", "ppm")},
     "16.pgm": lambda dots, path: cv2.imwrite(path, deep(dots)[..., 0]),
@@ -167,7 +170,7 @@ def test_metadata_and_orientation_carry_over(source, target, small, saldl, tmp_p
     if source == "tif":
         exif[TAG.XMLPacket] = xmp
     options = {
-        "exif": exif.tobytes(),
+        "exif": exif if source == "tif" else exif.tobytes(),
         "icc_profile": icc,
         "dpi": (204, 98),
         "xmp": xmp,
@@ -303,3 +306,51 @@ def test_frames_that_are_left_alone_get_the_depth_of_the_rest(small, saldl, tmp_
     assert saldl("restore", tmp_path / "in.gif", "--depth", 16, "--fast")[0] == 0
     frames = imagecodecs.apng_decode((tmp_path / "in-restored.png").read_bytes())
     assert np.abs(frames[1, ..., 0] / 257 - saldl_tf.restore(small, fast=True)).max() <= 0.51
+
+
+def test_photoshops_iptc_and_the_types_of_exif_tags_survive(small, restore, saldl, tmp_path):
+    caption = b"\x1c\x02\x78\x00\x07Plate 4"
+    longs = struct.unpack(">3I", caption)
+    tifffile.imwrite(tmp_path / "in.tif", small, byteorder=">", extratags=[(33723, 4, 3, longs)])
+    assert caption in restore(tmp_path / "in.tif").read_bytes()
+
+    exif = {TAG.UserComment: (7, b"ASCII\0\0\0note"), TAG.ExposureBiasValue: (10, 0.5)}
+    Image.fromarray(small).save(tmp_path / "b.png", exif=exif_block({TAG.ExifOffset: (4, exif)}))
+    saldl("restore", tmp_path / "b.png", "-o", tmp_path / "b.tif", "--fast")
+    data = (tmp_path / "b.tif").read_bytes()
+    assert all(struct.pack("<HH", tag, kind) in data for tag, (kind, _) in exif.items())
+
+
+def test_a_gif_can_turn_transparent_after_its_first_frame(small, restore, tmp_path):
+    first, second = (Image.fromarray(small).convert("RGBA") for _ in range(2))
+    second.paste((0, 0, 0, 0), (0, 0, 50, 101))
+    first.save(tmp_path / "in.gif", append_images=[second], disposal=2)
+    with Image.open(restore(tmp_path / "in.gif")) as image:
+        alphas = [np.array(frame.getchannel("A")) for frame in ImageSequence.all_frames(image)]
+    assert all(map(np.array_equal, alphas, (first.getchannel("A"), second.getchannel("A"))))
+
+
+def test_a_colour_halftone_saved_as_jpeg(colour, restore, tmp_path):
+    dots = saldl_tf.halftone(colour[:128, :128])
+    Image.fromarray(dots).save(tmp_path / "in.jpg", quality=95, subsampling=0)
+    assert np.array_equal(pixels_of(restore(tmp_path / "in.jpg")), saldl_tf.restore(dots, fast=True))
+
+
+def cut_gif(dots, path):
+    Image.fromarray(dots).save(path, "GIF", append_images=[Image.fromarray(~dots)], duration=50)
+    path.write_bytes(path.read_bytes().rpartition(b"!\xf9\x04")[0])
+
+
+@pytest.mark.parametrize(
+    ("write", "words"),
+    [
+        (cut_gif, "cut off"),
+        (lambda dots, path: path.write_bytes(imagecodecs.apng_encode(np.stack([deep(dots)] * 2))), "8 bits"),
+        (lambda dots, path: tifffile.imwrite(path, np.dstack([dots] * 4), extrasamples=[0]), "extra channel"),
+        (lambda dots, path: path.write_bytes(b"P7\nWIDTH 1\n"), "pamtopnm"),
+    ],
+)
+def test_what_cannot_be_kept_whole_is_refused_with_the_cause(write, words, small, saldl, tmp_path):
+    write(small, tmp_path / "in")
+    status, _, [line] = saldl("restore", tmp_path / "in")
+    assert (status, words in line) == (1, True)

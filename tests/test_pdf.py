@@ -181,3 +181,18 @@ def test_a_stencil_over_a_gradient(shared, saldl, tmp_path):
     (before, grain), (after, grain_after) = blurred(source), blurred(tmp_path / "out.pdf")
     assert np.abs(before - after).mean() < 4
     assert grain_after < grain / 5
+
+
+def test_a_stencil_in_a_hidden_layer_stays_hidden(small, restore, tmp_path):
+    source = write_pdf(tmp_path / "in.pdf", [IMAGES["stencil"](small)])
+    with pikepdf.open(source, allow_overwriting_input=True) as pdf:
+        pdf.pages[0].Resources.XObject.I.OC = layer = pdf.make_indirect(Dictionary(Type=Name.OCG, Name="off"))
+        pdf.Root.OCProperties = Dictionary(OCGs=[layer], D=Dictionary(OFF=[layer]))
+        pdf.save()
+    assert (render(restore(source)[0])[32:] == 255).all()
+
+
+def test_damaged_fax_data_is_named(small, restore, tmp_path):
+    data, fields = IMAGES["ccitt"](small)
+    _, lines = restore(write_pdf(tmp_path / "in.pdf", [(data[:200] + b"\0\2\3" * 20 + data[260:], fields)]))
+    assert "left as it was" in lines[1]

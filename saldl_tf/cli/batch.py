@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import os
 import shutil
 import sys
 import tempfile
@@ -20,6 +21,7 @@ from saldl_tf.files import planning
 from saldl_tf.files.atomic import atomic_write
 from saldl_tf.files.page import Page
 from saldl_tf.files.planning import Source
+from saldl_tf.files.reading import Pictures
 from saldl_tf.files.stamp import Stamp, digest, read_stamp
 from saldl_tf.files.writing import rewrite
 from saldl_tf.inference.tiling import CORES, abandon_tiles
@@ -37,6 +39,7 @@ class Work:
         settings: a digest of all that decides the result.
         change: takes the input's name and a page, and gives the new page or None, and what it did.
         bits: in each sample, where the user chose that.
+        skip: is told of an input whose output was there already.
     """
 
     command: str
@@ -44,6 +47,7 @@ class Work:
     settings: str
     change: Callable[[str, Page], tuple[Page | None, str]]
     bits: int | None = None
+    skip: Callable[[str, Pictures, Path], None] = lambda *_: None
 
 
 def add_file_flags(parser: ArgumentParser) -> None:
@@ -102,9 +106,11 @@ class _Batch:
         """
         own = {source.path for source in sources if source.made_by == self._work.command and not insisted}
         if own:
-            shell.say(f"passed over {len(own)} made by saldl {self._work.command}, such as {min(own)}")
+            shell.say(f"passed over {len(own)} made by this command, such as {min(own)}; -o FILE takes one")
         sources = [source for source in sources if source.path not in own]
         self._inputs = {_identity(source.path) for source in sources if source.path.exists()}
+        if self._piped:
+            self._inputs.add(_identity(sys.stdin.fileno()))
         return sources
 
     def run(self, sources: list[Source], targets: list[Path | None]) -> int:
@@ -157,6 +163,7 @@ class _Batch:
         stamp = Stamp(self._work.command, digest(source.path), self._work.settings)
         skipped = "skipped", [f"{name}: skipped, as {target} is done already"]
         if target and self._is_done(target, stamp):
+            self._work.skip(name, pictures, target)
             return skipped
 
         done: list[str] = []
@@ -224,15 +231,15 @@ def _standard_output() -> Iterator[BinaryIO]:
         sys.stdout.buffer.flush()
 
 
-def _identity(path: Path) -> tuple[int, int]:
+def _identity(file: Path | int) -> tuple[int, int]:
     """The same for every name and link of one file."""
-    status = path.stat()
+    status = os.stat(file)  # noqa: PTH116
     return status.st_dev, status.st_ino
 
 
 def _summary(done: list[str]) -> str:
     if len(done) < 2:
-        return done[0] if done else "no images; unchanged"
+        return done[0] if done else "no image was read; unchanged"
     common = Counter(done).most_common(3)
     rest = len(done) - sum(count for _, count in common)
     return " | ".join(

@@ -8,7 +8,9 @@ from collections.abc import Sequence
 
 def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Tiles use every core already.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clear up as after Ctrl-C.
+    for ending in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(ending) == signal.SIG_DFL:  # Under nohup it is ignored, and stays so.
+            signal.signal(ending, signal.default_int_handler)  # Clear up as after Ctrl-C.
     from saldl_tf import __version__
     from saldl_tf.cli import demo, evaluate, halftone, inspect, models, restore, shell
 

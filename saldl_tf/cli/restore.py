@@ -7,6 +7,7 @@ from pathlib import Path
 from saldl_tf import __version__
 from saldl_tf.cli import batch, shell
 from saldl_tf.files.page import Page
+from saldl_tf.files.reading import Pictures, open_pictures, read_pages
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -43,9 +44,16 @@ def run(flags: Namespace) -> int:
             comparisons.append((name, report.before_and_after(name, str(restored), page, new or page)))
         return new, str(restored)
 
+    def skip(name: str, pictures: Pictures, target: Path) -> None:
+        if flags.report and pictures.suffix == ".pdf":
+            comparisons.append((name, report.section(name, f"done earlier: see {target}")))
+        elif flags.report:
+            for old, new in zip(read_pages(pictures), read_pages(open_pictures(target)), strict=False):
+                comparisons.append((name, report.before_and_after(name, "done earlier", old, new)))
+
     choices = repr((__version__, dataclasses.replace(settings, model="auto"), flags.depth))
     status = batch.run_batch(
-        flags, batch.Work("restore", "-restored", digest(choices, *weights), change, flags.depth)
+        flags, batch.Work("restore", "-restored", digest(choices, *weights), change, flags.depth, skip)
     )
     if flags.report and comparisons:
         sections = [section for _, section in sorted(comparisons, key=lambda pair: pair[0])]

@@ -12,6 +12,7 @@ from PIL import Image
 from saldl_tf.errors import InputError
 from saldl_tf.files.atomic import atomic_write
 from saldl_tf.files.page import Page
+from saldl_tf.files.samples import convert
 
 _START = b'<!doctype html><html lang="en"><meta charset="utf-8"><meta name="generator" content="saldl-tf">'
 _LARGEST_VIEW = (768, 640)
@@ -93,7 +94,8 @@ def before_and_after(name: str, note: str, before: Page, after: Page) -> str:
     """A slider over a page, or over the part of a large page that changed most."""
     height, width = before.pixels.shape[:2]
     across, down = _LARGEST_VIEW
-    old, new = (page.pixels[::8, ::8, 0] / np.iinfo(page.pixels.dtype).max for page in (before, after))
+    old, new = (convert(page.pixels[::8, ::8, 0], np.float32) for page in (before, after))
+    new = new if new.shape == old.shape else 0 * old  # A BMP or GIF is stored as it displays.
     rows, columns = busiest_window(np.abs(old - new), across // 8, down // 8)
     window = np.s_[8 * rows.start : 8 * rows.stop, 8 * columns.start : 8 * columns.stop]
     if width > across or height > down:

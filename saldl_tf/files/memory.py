@@ -62,6 +62,8 @@ def like(given: Any, page: Page, pixels: np.ndarray) -> Any:
     if not isinstance(given, Image.Image):
         samples = page.samples()
         return samples[..., 0] if np.ndim(given) == 2 and samples.shape[2] == 1 else samples
-    image = Image.fromarray(pixels[..., 0]) if pixels.dtype == np.uint16 else page.image()
+    image = page.image()
+    if pixels.dtype == np.uint16:
+        image = Image.fromarray(convert(pixels[..., 0], np.float32 if given.mode == "F" else np.uint16))
     image.info = {key: given.info[key] for key in ("dpi", "icc_profile", "exif", "xmp") if key in given.info}
     return image

@@ -14,7 +14,10 @@ def find_originals(places: Sequence[Path]) -> list[Path]:
     """The pictures in each folder, and each file that is named by itself."""
     found = []
     for place in places:
-        paths = [place] if place.is_file() else files_under(place)
+        errors: list[OSError] = []
+        paths = [place] if place.is_file() else files_under(place, errors.append)
+        if errors:
+            raise errors[0]
         if not paths:
             raise InputError(f"{place}: holds no images")
         found += paths

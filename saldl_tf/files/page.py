@@ -1,32 +1,17 @@
 """One page or frame of a file, as every reader gives it and every writer takes it."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import Image, ImageOps
 
 from saldl_tf.errors import InputError
 from saldl_tf.files.samples import convert
+from saldl_tf.files.tags import TAG, Tags
 
 MAX_PIXELS = 400_000_000
 """In one page. A3 at 1200 dpi has 278 million."""
 MAX_PAGES = 10_000
-
-_TAG = ExifTags.Base
-_DESCRIPTIVE_TAGS = {
-    *(_TAG.DocumentName, _TAG.ImageDescription, _TAG.Make, _TAG.Model, _TAG.Orientation, _TAG.PageName),
-    *(_TAG.PageNumber, _TAG.Software, _TAG.DateTime, _TAG.Artist, _TAG.HostComputer, _TAG.Copyright),
-    *(_TAG.WhitePoint, _TAG.PrimaryChromaticities, _TAG.Rating, _TAG.RatingPercent, _TAG.ImageID),
-    *(_TAG.XPTitle, _TAG.XPComment, _TAG.XPAuthor, _TAG.XPKeywords, _TAG.XPSubject),
-    *(
-        _TAG.NewSubfileType,
-        _TAG.IPTCNAA,
-        _TAG.ImageResources,
-        286,
-        287,
-    ),  # The last two are the page's position.
-}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,7 +21,8 @@ class Metadata:
     Attributes:
         dpi: across and down.
         aspect: a resolution with no unit, where `dpi` is unknown.
-        tags: descriptive EXIF and TIFF tags by number; the EXIF and GPS directories are nested.
+        tags: descriptive EXIF and TIFF tags.
+        iptc: captions and credits, as TIFF and JPEG hold them.
         gamma: with `chromaticity` and `srgb`, PNG's description of its colours.
         text: PNG's keywords, and `Comment` from other formats.
         milliseconds: how long a frame shows.
@@ -47,7 +33,8 @@ class Metadata:
     aspect: tuple[float, float] | None = None
     icc: bytes | None = None
     xmp: bytes | None = None
-    tags: dict[int, Any] = dataclasses.field(default_factory=dict)
+    tags: Tags = dataclasses.field(default_factory=dict)
+    iptc: bytes | None = None
     gamma: float | None = None
     chromaticity: tuple[float, ...] | None = None
     srgb: int | None = None
@@ -55,11 +42,10 @@ class Metadata:
     milliseconds: float = 0
     plays: int = 0
 
-    def exif(self) -> bytes:
-        """The tags as JPEG and WebP hold them; empty if there are none."""
-        exif = Image.Exif()
-        exif.update(self.tags)
-        return exif.tobytes() if self.tags else b""
+    @property
+    def orientation(self) -> int:
+        """As EXIF numbers them; 1 is as stored."""
+        return self.tags[TAG.Orientation][1] if TAG.Orientation in self.tags else 1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -100,10 +86,8 @@ class Page:
 
     def displayed(self) -> Image.Image:
         """As `image`, turned the way that its orientation tag says."""
-        from PIL import ImageOps
-
         image = self.image()
-        image.getexif()[_TAG.Orientation] = self.metadata.tags.get(_TAG.Orientation, 1)
+        image.getexif()[TAG.Orientation] = self.metadata.orientation
         return ImageOps.exif_transpose(image)
 
 
@@ -113,21 +97,6 @@ def split_alpha(samples: np.ndarray, colours: int) -> tuple[np.ndarray, np.ndarr
     if samples.shape[2] == colours:
         return samples, None
     return np.ascontiguousarray(samples[..., :colours]), samples[..., colours]
-
-
-def descriptive_tags(exif: Image.Exif) -> dict[int, Any]:
-    """The tags that still hold once the pixels are stored another way."""
-    tags = {tag: _as_stored(exif[tag]) for tag in _DESCRIPTIVE_TAGS if tag in exif}
-    for directory in (ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo):
-        if directory in exif and (entries := dict(exif.get_ifd(directory))):
-            entries.pop(ExifTags.IFD.Interop, None)  # An offset into the old file.
-            tags[directory] = {tag: _as_stored(value) for tag, value in entries.items()}
-    return tags
-
-
-def _as_stored(value: Any) -> Any:
-    """Pillow reads a tag's bytes as Latin-1, and would write each one beyond ASCII as a question mark."""
-    return value.encode("latin-1") if isinstance(value, str) and not value.isascii() else value
 
 
 def check_size(width: int, height: int) -> None:

@@ -40,7 +40,8 @@ class PdfFile:
             self.count, self.pixels = len(pdf.pages), 0
             check_pages(self.count)
             for use in _uses(pdf):
-                width, height = (max(1, int(use.image.get(side, 1))) for side in (Name.Width, Name.Height))
+                sides = (use.image.get(side) for side in (Name.Width, Name.Height))
+                width, height = (max(1, side) if isinstance(side, int) else 1 for side in sides)
                 check_size(width, height)
                 self.pixels = max(self.pixels, width * height)
 
@@ -103,12 +104,25 @@ def _uses(pdf: pikepdf.Pdf) -> Iterator[_Use]:
                 continue
             seen.add(canvas.objgen)
             resources = canvas.get(Name.Resources, inherited)
-            for group in (Name.XObject, Name.Pattern):
-                for name, item in resources.get(group, {}).items():
-                    if _is_stream(item) and item.get(Name.Subtype) == Name.Image:
-                        yield _Use(number, canvas, resources, name, item)
-                    elif _is_stream(item):
-                        pending.append((item, resources))
+            for name, item in _drawn(canvas, resources):
+                if item.get(Name.Subtype) == Name.Image:
+                    yield _Use(number, canvas, resources, name, item)
+                else:
+                    pending.append((item, resources))
+
+
+def _drawn(canvas: pikepdf.Object, resources: pikepdf.Object) -> Iterator[tuple[str, pikepdf.Object]]:
+    """The images, forms and patterns that a canvas names. Its resources may be those of the whole file."""
+    groups = {"Do": resources.get(Name.XObject), "scn": resources.get(Name.Pattern)}
+    if not any(groups.values()):
+        return
+    steps = pikepdf.parse_content_stream(canvas, "Do scn")
+    named = ((str(step.operator), step.operands[-1]) for step in steps if step.operands)
+    for operator, name in dict.fromkeys(
+        (operator, str(name)) for operator, name in named if isinstance(name, Name)
+    ):
+        if _is_stream(item := (groups[operator] or {}).get(name)):
+            yield name, item
 
 
 def _by_image(pdf: pikepdf.Pdf) -> list[list[_Use]]:
@@ -161,17 +175,18 @@ def _paint_through(pdf: pikepdf.Pdf, uses: list[_Use], coverage: pikepdf.Object)
         Resources=Dictionary(XObject=Dictionary(Coverage=coverage)),
     )
     state, state_name = Dictionary(SMask=Dictionary(S=Name.Luminosity, G=mask)), f"/Saldl{mask.objgen[0]}"
-    fill = pikepdf.parse_content_stream(pdf.make_stream(f"q {state_name} gs 0 0 1 1 re f Q".encode()))
+    fill, layer = f"q {state_name} gs 0 0 1 1 re f Q", uses[0].image.get(Name.OC)
+    fill = fill if layer is None else f"/OC {state_name} BDC {fill} EMC"
+    filling = pikepdf.parse_content_stream(pdf.make_stream(fill.encode()))
     for use in uses:
         steps = pikepdf.parse_content_stream(use.canvas)
         draws = [str(step.operator) == "Do" and step.operands[0] == Name(use.name) for step in steps]
-        if not any(draws):
-            continue
-        if Name.ExtGState not in use.resources:
-            use.resources.ExtGState = Dictionary()
-        use.resources.ExtGState[state_name] = state
+        for group, item in ((Name.ExtGState, state), (Name.Properties, layer)):
+            if item is not None:
+                use.resources[group] = use.resources.get(group, Dictionary())
+                use.resources[group][state_name] = item
         content = pikepdf.unparse_content_stream(
-            [new for step, draw in zip(steps, draws, strict=True) for new in (fill if draw else [step])]
+            [new for step, draw in zip(steps, draws, strict=True) for new in (filling if draw else [step])]
         )
         if _is_stream(use.canvas):
             use.canvas.write(content)

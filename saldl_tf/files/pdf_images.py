@@ -12,7 +12,7 @@ import pikepdf
 from pikepdf import Array, Name
 from PIL import Image
 
-from saldl_tf.files.page import Page
+from saldl_tf.files.page import Page, check_size
 from saldl_tf.files.samples import convert, stretch
 
 _DEVICE_SPACES = {1: Name.DeviceGray, 3: Name.DeviceRGB, 4: Name.DeviceCMYK}
@@ -22,6 +22,7 @@ _CHANNELS = {str(name): count for count, name in _DEVICE_SPACES.items()} | {
     "/CalRGB": 3,
     "/Lab": 3,
 }
+_ABBREVIATIONS = {"/I": "/Indexed", "/G": "/DeviceGray", "/RGB": "/DeviceRGB", "/CMYK": "/DeviceCMYK"}
 _pdfium = threading.Lock()  # PDFium is not safe to call from two threads.
 
 
@@ -57,7 +58,7 @@ def describe_replacement(image: pikepdf.Object, pixels: np.ndarray) -> None:
     if Name.Decode in image and (_is_negative(image) or _family(space) == "/Indexed"):
         del image.Decode
     if _family(space) == "/Indexed":
-        image.ColorSpace = space[1]
+        image.ColorSpace = space[1] if isinstance(space[1], Array) else Name(_family(space[1]))
     elif space is None:
         image.ColorSpace = _DEVICE_SPACES[pixels.shape[2]]
     image.BitsPerComponent = 8 * pixels.itemsize
@@ -71,7 +72,8 @@ def _is_negative(image: pikepdf.Object) -> bool:
 
 
 def _family(space: pikepdf.Object | None) -> str:
-    return str(space[0] if isinstance(space, Array) else space)
+    name = str(space[0] if isinstance(space, Array) else space)
+    return _ABBREVIATIONS.get(name, name)
 
 
 def _channels(space: pikepdf.Object) -> int:
@@ -93,6 +95,9 @@ def _filters(image: pikepdf.Object) -> list[str]:
 def _stored_samples(image: pikepdf.Object) -> tuple[np.ndarray, int]:
     """`[H, W, C]` unsigned values, and their bits."""
     width, height, filters = int(image.Width), int(image.Height), set(_filters(image))
+    check_size(width, height)
+    if filters == {"/CCITTFaxDecode"}:
+        _check_group_4(image, height)
     if filters & {"/CCITTFaxDecode", "/JBIG2Decode"}:
         return _fax_samples(image), 1
     if filters & {"/DCTDecode", "/JPXDecode"}:
@@ -124,6 +129,14 @@ def _photographic_samples(image: pikepdf.Object, size: tuple[int, int]) -> np.nd
         samples = np.atleast_3d(np.asarray(decoded))
         # Pillow inverts a CMYK JPEG; in a PDF that is the job of `Decode`.
         return 255 - samples if (decoded.format, decoded.mode) == ("JPEG", "CMYK") else samples
+
+
+def _check_group_4(image: pikepdf.Object, height: int) -> None:
+    """PDFium would decode damaged data to something, without a word."""
+    settings = image.get(Name.DecodeParms, {})
+    settings = (settings[0] if isinstance(settings, Array) else settings) or {}
+    if settings.get("/K", 0) < 0 and not settings.get("/EncodedByteAlign", False):
+        imagecodecs.ccittfax4_decode(image.read_raw_bytes(), height, int(settings.get("/Columns", 1728)))
 
 
 def _fax_samples(image: pikepdf.Object) -> np.ndarray:

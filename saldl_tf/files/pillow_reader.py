@@ -7,12 +7,15 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageFile
+from PIL.GifImagePlugin import GifImageFile
 
 from saldl_tf.files.memory import from_image
-from saldl_tf.files.page import Metadata, Page, check_pages, check_size, descriptive_tags, split_alpha
+from saldl_tf.files.page import Metadata, Page, check_pages, check_size, split_alpha
 from saldl_tf.files.samples import white_of
+from saldl_tf.files.tags import read_exif
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "PPM")
+_IPTC_RESOURCE = 0x0404
 _PNG_PLUMBING = ("XML:com.adobe.xmp", "Raw profile type exif", "exif")
 
 
@@ -27,17 +30,24 @@ class PillowFile:
             # A camera's second JPEG is a preview or a depth map, not a page.
             self.count: int = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
             self.suffix = ".tif" if image.mode == "CMYK" else ".png"
+            if self.count > 1 and image.format == "PNG" and ";16" in str(image.tile[0].args):
+                raise ValueError("animations are read only at 8 bits")
+            if image.format == "GIF":
+                _check_trailer(path)
         check_pages(self.count)
         self.animated = self.count > 1
 
     def pages(self) -> Iterator[Page]:
         with self._open() as image:
-            transparent, plays = image.has_transparency_data, _plays(image)
+            transparent, plays = image.has_transparency_data or image.format == "GIF", _plays(image)
             for index in range(self.count):
                 image.seek(index)
                 check_size(*image.size)
                 if self.animated:
-                    page = from_image(image.convert("RGBA" if transparent else "RGB"))
+                    frame = image.convert("RGBA" if transparent else "RGB")
+                    page = from_image(frame)
+                    if isinstance(image, GifImageFile):
+                        _dispose_as_browsers_do(image, frame)
                 else:
                     page = _still(image, self._path)
                 page = dataclasses.replace(page, metadata=dataclasses.replace(_metadata(image), plays=plays))
@@ -47,6 +57,25 @@ class PillowFile:
 
     def _open(self) -> ImageFile.ImageFile:
         return Image.open(self._path, formats=_FORMATS)
+
+
+def _check_trailer(path: Path) -> None:
+    """A GIF that is cut between two frames looks whole to Pillow."""
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 4096))
+        tail = file.read()
+    if tail.endswith(b"\0") and not tail.rstrip(b"\0").endswith(b";"):
+        raise ValueError("it is cut off")
+
+
+def _dispose_as_browsers_do(image: GifImageFile, frame: Image.Image) -> None:
+    """If the first frame is opaque, Pillow draws the rest on an opaque canvas. Give it a clear one."""
+    if image.tell() == 0:
+        image.im, image._mode = frame.im, "RGBA"
+        image.info.pop("transparency", None)
+    left, top, right, bottom = image.dispose_extent or (0, 0, 0, 0)
+    if image.disposal_method == 2 or (image.disposal_method == 3 and image.tell() == 0):
+        image.dispose = Image.new("RGBA", (right - left, bottom - top)).im
 
 
 def _still(image: ImageFile.ImageFile, path: Path) -> Page:
@@ -100,7 +129,8 @@ def _metadata(image: Image.Image) -> Metadata:
         aspect=info.get("aspect"),
         icc=info.get("icc_profile"),
         xmp=info.get("xmp"),
-        tags=descriptive_tags(exif),
+        tags=read_exif(info.get("exif") or exif.tobytes()) if len(exif) else {},
+        iptc=info.get("photoshop", {}).get(_IPTC_RESOURCE),
         gamma=info.get("gamma"),
         chromaticity=info.get("chromaticity"),
         srgb=info.get("srgb"),

@@ -8,6 +8,7 @@ from PIL import GifImagePlugin, Image
 
 from saldl_tf.errors import InputError
 from saldl_tf.files.page import Page
+from saldl_tf.files.tags import exif_block, resolution_tags
 
 
 def write_described(
@@ -16,8 +17,9 @@ def write_described(
     """JPEG at quality 95, or lossless WebP. Both hold a profile, EXIF and XMP."""
     first, *rest = pages
     metadata = first.metadata
+    tags = metadata.tags | (resolution_tags(metadata.dpi, inches=True) if metadata.dpi else {})
     options: dict[str, Any] = {
-        "exif": metadata.exif(),
+        "exif": tags and b"Exif\0\0" + exif_block(tags),
         "icc_profile": metadata.icc,
         "xmp": metadata.xmp,
         "dpi": metadata.dpi,
@@ -63,12 +65,12 @@ def write_bare(format_name: str, file: BinaryIO, pages: Iterable[Page], count: i
     if page.bilevel:
         image = image.convert("1", dither=Image.Dither.NONE)
     if format_name == "BMP":
-        turned = page.metadata.tags.get(0x0112, 1) > 4
+        turned = page.metadata.orientation > 4
         image.save(file, "BMP", dpi=dpi[:: -1 if turned else 1] if dpi else (0, 0))
         file.write(stamp)
     elif page.pixels.dtype == np.uint8:
         image.save(file, "PPM")  # Netpbm would take a stamp for another picture.
-    elif page.metadata.tags.get(0x0112, 1) == 1:
+    elif page.metadata.orientation == 1:
         height, width, channels = page.pixels.shape
         file.write(
             b"P%d\n%d %d\n65535\n" % (5 + channels // 3, width, height) + page.pixels.astype(">u2").tobytes()

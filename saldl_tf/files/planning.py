@@ -1,6 +1,7 @@
 """Decides where the result of each input goes, before anything is written."""
 
 import dataclasses
+import functools
 import os
 import unicodedata
 from collections import Counter
@@ -33,8 +34,10 @@ def find_sources(inputs: Sequence[Path]) -> list[Source]:
     """Each named file, and the pictures and PDFs under each named folder, once."""
     sources: dict[str, Source] = {}
     for given in inputs:
-        paths = files_under(given, PICTURE_SUFFIXES | {".pdf"}) if given.is_dir() else [given]
-        if not paths:
+        errors: list[OSError] = []
+        paths = files_under(given, errors.append, PICTURE_SUFFIXES | {".pdf"}) if given.is_dir() else [given]
+        sources |= {error.filename: Source(Path(error.filename), Path(), error) for error in errors}
+        if not paths and not errors:
             sources[str(given)] = Source(given, Path(), InputError("holds no images"))
         for path in paths:
             branch = path.parent.relative_to(given) if path != given else Path()
@@ -59,11 +62,16 @@ def plan_targets(sources: Sequence[Source], folder: Path | None, mark: str) -> l
     """`<stem>.png` in the mirrored tree under `folder`, or with `mark` after the stem beside the input.
 
     Names that would clash, even where case does not count, get the input's suffix and, failing that,
-    a digest of its path. So they do not depend on the order of the inputs.
+    a digest of its path below what all the inputs share. So they do not depend on the order of the inputs.
     """
+
+    @functools.cache
+    def root() -> str:
+        return os.path.commonpath([_place(source.path) for source in sources])
+
     distinctions: list[Callable[[Path], str]] = [
         lambda path: "-" + path.suffix[1:],
-        lambda path: "-" + digest(ascii(_place(path)))[:8],
+        lambda path: "-" + digest(ascii(_place(path).removeprefix(root())))[:8],
     ]
     stems = [source.path.stem for source in sources]
 

@@ -10,6 +10,7 @@ import numpy as np
 from PIL import PngImagePlugin
 
 from saldl_tf.files.page import Metadata, Page
+from saldl_tf.files.tags import exif_block
 
 _COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
 _UP_FILTER = 2
@@ -82,10 +83,12 @@ def _metadata_chunks(metadata: Metadata) -> Iterator[tuple[bytes, bytes]]:
         across, down = (min(round(value / 0.0254 if metadata.dpi else value), 2**31 - 1) for value in density)
         yield b"pHYs", struct.pack(">IIB", across, down, bool(metadata.dpi))
     if metadata.tags:
-        yield b"eXIf", metadata.exif().removeprefix(b"Exif\0\0")
+        yield b"eXIf", exif_block(metadata.tags)
     text = PngImagePlugin.PngInfo()
     if metadata.xmp:
         text.add_itxt("XML:com.adobe.xmp", metadata.xmp)
+    if metadata.iptc:  # PNG has no place for it but ImageMagick's, which ExifTool also reads.
+        text.add_text("Raw profile type iptc", f"\niptc\n{len(metadata.iptc):8}\n{metadata.iptc.hex()}\n")
     for key, value in metadata.text.items():
         text.add_text(key, value)
     yield from ((name, data) for name, data, _ in text.chunks)

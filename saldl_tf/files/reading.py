@@ -4,7 +4,7 @@ import contextlib
 import logging
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Protocol
 
@@ -73,6 +73,8 @@ def open_pictures(path: Path) -> Pictures:
             from saldl_tf.files.pdf import PdfFile
 
             return PdfFile(path)
+        if start.startswith(b"P7\n"):
+            raise InputError("is PAM, which cannot be read; convert it with pamtopnm")
         return PillowFile(path)
 
 
@@ -94,15 +96,16 @@ def decoding() -> Iterator[None]:
         raise InputError(f"cannot be decoded: {error or type(error).__name__}") from error
 
 
-def files_under(folder: Path, suffixes: frozenset[str] = PICTURE_SUFFIXES) -> list[Path]:
+def files_under(
+    folder: Path, on_error: Callable[[OSError], object], suffixes: frozenset[str] = PICTURE_SUFFIXES
+) -> list[Path]:
     """The files of a tree that have one of the suffixes, in order. Hidden ones are passed over."""
-
-    def fail(error: OSError) -> None:
-        raise error
-
-    found = []
-    for parent, folders, names in os.walk(folder, onerror=fail):
-        folders[:] = [name for name in folders if not name.startswith(".")]
+    found, seen = [], set()
+    for parent, folders, names in os.walk(folder, onerror=on_error, followlinks=True):
+        seen.add(Path(parent).resolve())
+        folders[:] = sorted(
+            name for name in folders if not name.startswith(".") and Path(parent, name).resolve() not in seen
+        )
         paths = (Path(parent, name) for name in names if not name.startswith("."))
         found += [path for path in paths if path.suffix.lower() in suffixes]
     return sorted(found)

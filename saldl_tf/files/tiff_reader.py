@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import tifffile
-from PIL import Image
 from tifffile import PHOTOMETRIC
 
 from saldl_tf.files.page import (
@@ -13,17 +12,17 @@ from saldl_tf.files.page import (
     Page,
     check_pages,
     check_size,
-    descriptive_tags,
     split_alpha,
 )
 from saldl_tf.files.samples import convert, stretch
+from saldl_tf.files.tags import TAG, descriptive_tags, read_directory
 
 _CHANNELS = {
     **dict.fromkeys((PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.PALETTE), 1),
     **dict.fromkeys((PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR), 3),
     PHOTOMETRIC.SEPARATED: 4,
 }
-_ASSOCIATED_ALPHA = 1
+_UNSPECIFIED, _ASSOCIATED_ALPHA = 0, 1
 
 
 class TiffFile:
@@ -92,6 +91,10 @@ def _decode(page: tifffile.TiffPage, metadata: Metadata) -> Page:
     pixels, alpha = split_alpha(samples, _CHANNELS[page.photometric])
     if page.photometric == PHOTOMETRIC.MINISWHITE:
         np.invert(pixels, out=pixels)
+    if alpha is not None and page.extrasamples[:1] == (_UNSPECIFIED,):
+        if alpha.min() < alpha.max():
+            raise ValueError("it has an extra channel that is not transparency; remove it first")
+        alpha = None
     if alpha is not None and page.extrasamples[:1] == (_ASSOCIATED_ALPHA,):
         pixels = convert(pixels / np.maximum(alpha, 1, dtype=np.float32)[..., None], pixels.dtype)
     return Page(pixels, alpha, page.bitspersample == 1 and samples.shape[2] == 1, metadata)
@@ -106,11 +109,13 @@ def _full_range(samples: np.ndarray, bits: int) -> np.ndarray:
 
 
 def _metadata(page: tifffile.TiffPage, path: Path) -> Metadata:
-    exif = Image.Exif()
+    iptc = None
     with path.open("rb") as file:
-        exif.bigtiff, exif.endian = page.parent.is_bigtiff, page.parent.byteorder
-        exif.load_from_fp(file, page.offset)
-        tags = descriptive_tags(exif)
+        exif = read_directory(file, page.offset)
+        tags = descriptive_tags(file, exif)
+        if stored := page.tags.get(TAG.IPTCNAA):  # Photoshop calls these bytes longs.
+            file.seek(stored.valueoffset)
+            iptc = file.read(stored.valuebytecount)
     across, down = (float(exif.get(tag, 0)) for tag in (282, 283))
     known, unit = across > 0 and down > 0, {2: 1, 3: 2.54}.get(exif.get(296, 2))
     xmp = page.tags.valueof(700)
@@ -120,4 +125,5 @@ def _metadata(page: tifffile.TiffPage, path: Path) -> Metadata:
         icc=page.iccprofile,
         xmp=xmp.encode() if isinstance(xmp, str) else xmp,
         tags=tags,
+        iptc=iptc,
     )

@@ -3,18 +3,19 @@
 import io
 import itertools
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, BinaryIO
 
 import imagecodecs
 import numpy as np
-from PIL import ExifTags, Image, TiffImagePlugin
+from PIL import Image
+from PIL.TiffTags import ASCII, BYTE, LONG, RATIONAL, SHORT, UNDEFINED
 
 from saldl_tf.errors import InputError
 from saldl_tf.files.page import Metadata, Page
+from saldl_tf.files.tags import TAG, Tags, lay_out, read_directory, resolution_tags
 
-_TAG = ExifTags.Base
 _STRIP_BYTES = 2**19
 _GROUP_4, _DEFLATE = 4, 8
 
@@ -23,46 +24,52 @@ def write_tiff(file: BinaryIO, pages: Iterable[Page], count: int, stamp: bytes) 
     """One-bit pages are CCITT Group 4, and the rest Deflate."""
     file.write(b"II*\0\0\0\0\0")
     link = 4  # Where the offset of the next page's directory goes.
-    for directory, strips in map(_encode, pages):
+    for tags, strips in map(_encode, pages):
         file.write(bytes(file.tell() % 2))
         start = file.tell()
         if start + sum(map(len, strips)) > 2**32 - 2**26:
             raise InputError("the result passes 4 GB, which is all that a TIFF can hold; split the input")
+        data, offset = lay_out(tags, start)
         file.seek(link)
-        file.write(struct.pack("<I", start))
+        file.write(struct.pack("<I", offset))
         file.seek(start)
-        file.write(directory.tobytes(start))  # It counts strip offsets from its own end.
-        file.writelines(strips)
-        link = start + 2 + 12 * len(directory)
+        file.writelines([data, *strips])
+        link = offset + 2 + 12 * len(tags)
     file.write(stamp)
 
 
-def _encode(page: Page) -> tuple[TiffImagePlugin.ImageFileDirectory_v2, list[bytes]]:
+def _encode(page: Page) -> tuple[Tags, list[bytes]]:
     samples = page.samples()
     height, width, channels = samples.shape
-    tags = _described(page.metadata) | {_TAG.ImageWidth: width, _TAG.ImageLength: height}
+    shorts: dict[int, Any] = {TAG.SamplesPerPixel: channels}
     if page.bilevel:
         rows, strips = height, [_group_4(samples[..., 0])]
-        tags |= {_TAG.BitsPerSample: 1, _TAG.Compression: _GROUP_4, _TAG.PhotometricInterpretation: 0}
+        shorts |= {TAG.BitsPerSample: 1, TAG.Compression: _GROUP_4, TAG.PhotometricInterpretation: 0}
     else:
         rows = max(1, _STRIP_BYTES // samples[0].nbytes)
         with ThreadPoolExecutor(2) as pool:
             strips = list(pool.map(_deflate, (samples[top : top + rows] for top in range(0, height, rows))))
-        tags |= {
-            _TAG.BitsPerSample: (8 * samples.itemsize,) * channels,
-            _TAG.Compression: _DEFLATE,
-            _TAG.Predictor: 2,
-            _TAG.PhotometricInterpretation: {1: 1, 3: 2, 4: 5}[page.pixels.shape[2]],
+        shorts |= {
+            TAG.BitsPerSample: (8 * samples.itemsize,) * channels,
+            TAG.Compression: _DEFLATE,
+            TAG.Predictor: 2,
+            TAG.PhotometricInterpretation: {1: 1, 3: 2, 4: 5}[page.pixels.shape[2]],
         }
     if page.alpha is not None:
-        tags[_TAG.ExtraSamples] = 2
+        shorts[TAG.ExtraSamples] = 2
     sizes = tuple(map(len, strips))
-    directory = TiffImagePlugin.ImageFileDirectory_v2(prefix=b"II")
-    directory.update(
-        tags | {_TAG.SamplesPerPixel: channels, _TAG.RowsPerStrip: rows, _TAG.StripByteCounts: sizes}
-    )
-    directory[_TAG.StripOffsets] = tuple(itertools.accumulate(sizes[:-1], initial=0))
-    return directory, strips
+    longs = {
+        TAG.ImageWidth: width,
+        TAG.ImageLength: height,
+        TAG.RowsPerStrip: rows,
+        TAG.StripByteCounts: sizes,
+        TAG.StripOffsets: tuple(itertools.accumulate(sizes[:-1], initial=0)),
+    }
+    return _described(page.metadata) | _of_type(SHORT, shorts) | _of_type(LONG, longs), strips
+
+
+def _of_type(kind: int, values: Mapping[Any, Any]) -> Tags:
+    return {tag: (kind, value) for tag, value in values.items() if value not in (None, b"")}
 
 
 def _deflate(strip: np.ndarray) -> bytes:
@@ -75,25 +82,23 @@ def _group_4(plane: np.ndarray) -> bytes:
     """Coded by libtiff, with black as 1."""
     buffer = io.BytesIO()
     Image.fromarray(plane == 0).save(buffer, "TIFF", compression="group4", strip_size=plane.size)
-    tags = TiffImagePlugin.TiffImageFile(io.BytesIO(buffer.getvalue())).tag_v2
-    return buffer.getvalue()[tags[_TAG.StripOffsets][0] :][: tags[_TAG.StripByteCounts][0]]
+    tags = read_directory(buffer)
+    return buffer.getvalue()[tags[TAG.StripOffsets][0] :][: tags[TAG.StripByteCounts][0]]
 
 
-def _described(metadata: Metadata) -> dict[int, Any]:
-    tags = dict(metadata.tags)
+def _described(metadata: Metadata) -> Tags:
+    text = dict(metadata.text)
+    named = {TAG.DocumentName: "Title", TAG.Artist: "Author", TAG.Copyright: "Copyright"}
+    words = {tag: text.pop(key, "").encode() for tag, key in named.items()}
+    lines = [text.pop(key) for key in ("Description", "Comment") if key in text]
+    words[TAG.ImageDescription] = "\n".join(
+        lines + [f"{key}: {value}" for key, value in text.items()]
+    ).encode()
+    tags = _of_type(ASCII, words) | metadata.tags | _of_type(BYTE, {TAG.XMLPacket: metadata.xmp})
+    tags |= _of_type(UNDEFINED, {TAG.InterColorProfile: metadata.icc, TAG.IPTCNAA: metadata.iptc})
     if density := metadata.dpi or metadata.aspect:
-        unit = 2 if metadata.dpi else 1
-        tags |= {_TAG.XResolution: density[0], _TAG.YResolution: density[1], _TAG.ResolutionUnit: unit}
+        tags |= resolution_tags(density, inches=bool(metadata.dpi))
     if metadata.gamma:
-        tags[_TAG.ExifOffset] = {_TAG.Gamma: 1 / metadata.gamma} | tags.get(_TAG.ExifOffset, {})
-    given = {
-        _TAG.InterColorProfile: metadata.icc,
-        _TAG.XMLPacket: metadata.xmp,
-        _TAG.ImageDescription: metadata.text.get("Description") or metadata.text.get("Comment"),
-        _TAG.DocumentName: metadata.text.get("Title"),
-        _TAG.Artist: metadata.text.get("Author"),
-        _TAG.Copyright: metadata.text.get("Copyright"),
-    }
-    return {
-        tag: value.encode() if isinstance(value, str) else value for tag, value in given.items() if value
-    } | tags
+        exif = tags[TAG.ExifOffset][1] if TAG.ExifOffset in tags else {}
+        tags[TAG.ExifOffset] = LONG, {TAG.Gamma: (RATIONAL, 1 / metadata.gamma)} | exif
+    return tags

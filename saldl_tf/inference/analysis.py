@@ -132,20 +132,20 @@ def _layers(pixels: np.ndarray, colours: np.ndarray | None) -> tuple[list[Layer]
             if len(levels := np.unique(colours[:, c])) == 2
         ]
         return [layer for layer, _ in found], min(clean for _, clean in found)
-    if channels == 4:
-        return [], 0.99
     # Colours one or two levels apart are a continuous tone, however few of them there are.
     if (
         colours is not None
+        and channels < 4
         and (channels > 1 or len(colours) <= _MOST_GREYS)
         and np.median(colour_gaps(colours)) > 1.5
     ):
         grid = plain_form.find_grid(pixels)
         dots = grid.shrink(pixels)
         return [Layer(everything, dots, colours, grid, palette_regions(dots))], 0.9
-    if two_tone := plain_form.near_two_tone(pixels):
-        return [_checked(_dotted(everything, two_tone)[0], two_tone, pixels)], 0.9
-    return [], 0.99
+    if channels < 4 and (whole := _nearly_dotted(pixels, everything)):
+        return [whole], 0
+    planes = (_nearly_dotted(pixels, slice(c, c + 1)) for c in range(channels if channels > 1 else 0))
+    return [layer for layer in planes if layer], 0.99
 
 
 def _is_separated(colours: np.ndarray) -> bool:
@@ -165,9 +165,13 @@ def _dotted(channels: slice, two_tone: plain_form.TwoTone) -> tuple[Layer, float
     return Layer(channels, dots[..., None], two_tone.colours, grid, regions), clean
 
 
-def _checked(layer: Layer, two_tone: plain_form.TwoTone, pixels: np.ndarray) -> Layer:
+def _nearly_dotted(pixels: np.ndarray, channels: slice) -> Layer | None:
     """Keeps the regions that were dots before the threshold too; any photograph is dots after it."""
-    assert two_tone.error is not None
+    pixels = pixels[..., channels]
+    two_tone = plain_form.near_two_tone(pixels)
+    if two_tone is None or two_tone.error is None:
+        return None
+    layer = _dotted(channels, two_tone)[0]
     regions, exact = [], True
     for region in layer.regions:
         window = layer.grid.enlarge(region.window, pixels)
@@ -181,6 +185,8 @@ def _checked(layer: Layer, two_tone: plain_form.TwoTone, pixels: np.ndarray) -> 
         if np.mean(edges > 230) > 0.01 and not exact:  # Some dots have flipped.
             region = dataclasses.replace(region, kind_confidence=min(region.kind_confidence, 0.9))
         regions.append(region)
+    if not regions:
+        return None
     return dataclasses.replace(
         layer, regions=regions, lossy=not exact, foreign=two_tone.error > 0 if exact else None
     )

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 _MIRRORED = 16
+_BAND_ROWS = 512
 
 
 def fill_hidden(pixels: np.ndarray, alpha: np.ndarray | None) -> np.ndarray:
@@ -15,19 +16,28 @@ def fill_hidden(pixels: np.ndarray, alpha: np.ndarray | None) -> np.ndarray:
     """
     if alpha is None or alpha.all() or not alpha.any():
         return pixels
-    hidden = alpha == 0
+    filled, flat = pixels.copy(), pixels[np.unravel_index(alpha.argmax(), alpha.shape)]
+    for top in range(0, len(alpha), _BAND_ROWS):  # The distances take 18 bytes a pixel.
+        start, stop = max(0, top - 2 * _MIRRORED), top + _BAND_ROWS
+        rows = slice(start, stop + 2 * _MIRRORED)
+        filled[top:stop] = _fill(pixels[rows], np.ascontiguousarray(alpha[rows] == 0), flat)[
+            top - start : stop - start
+        ]
+    return filled
+
+
+def _fill(pixels: np.ndarray, hidden: np.ndarray, flat: np.ndarray) -> np.ndarray:
+    filled = np.where(hidden[..., None], flat, pixels)
+    if hidden.all() or not hidden.any():
+        return filled
     distance, labels = cv2.distanceTransformWithLabels(
         hidden.view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
     )
     visible = np.flatnonzero(~hidden)  # Labels count these in the same order, from 1.
     y, x = np.nonzero(hidden & (distance <= _MIRRORED))
     near_y, near_x = np.divmod(visible[labels[y, x] - 1], hidden.shape[1])
-    far_y, far_x = (
-        (2 * near_y - y).clip(0, hidden.shape[0] - 1),
-        (2 * near_x - x).clip(0, hidden.shape[1] - 1),
-    )
+    far_y = (2 * near_y - y).clip(0, hidden.shape[0] - 1)
+    far_x = (2 * near_x - x).clip(0, hidden.shape[1] - 1)
     blocked = hidden[far_y, far_x]
-    filled = pixels.copy()
-    filled[hidden] = pixels[np.divmod(visible[0], hidden.shape[1])]
     filled[y, x] = pixels[np.where(blocked, near_y, far_y), np.where(blocked, near_x, far_x)]
     return filled
