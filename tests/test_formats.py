@@ -170,7 +170,8 @@ def test_metadata_and_orientation_carry_over(source, target, small, saldl, tmp_p
     if source == "tif":
         exif[TAG.XMLPacket] = xmp
     options = {
-        "exif": exif if source == "tif" else exif.tobytes(),
+        "exif": exif.tobytes(),
+        "tiffinfo": dict(exif),
         "icc_profile": icc,
         "dpi": (204, 98),
         "xmp": xmp,

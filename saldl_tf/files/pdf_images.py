@@ -136,7 +136,11 @@ def _check_group_4(image: pikepdf.Object, height: int) -> None:
     settings = image.get(Name.DecodeParms, {})
     settings = (settings[0] if isinstance(settings, Array) else settings) or {}
     if settings.get("/K", 0) < 0 and not settings.get("/EncodedByteAlign", False):
-        imagecodecs.ccittfax4_decode(image.read_raw_bytes(), height, int(settings.get("/Columns", 1728)))
+        rows = len(
+            imagecodecs.ccittfax4_decode(image.read_raw_bytes(), 0, int(settings.get("/Columns", 1728)))
+        )
+        if rows < height:
+            raise ValueError(f"its data ends after {rows} of {height} rows")
 
 
 def _fax_samples(image: pikepdf.Object) -> np.ndarray:

@@ -16,7 +16,7 @@ _NAMED = """DocumentName ImageDescription Make Model Orientation PageName PageNu
     HostComputer Copyright WhitePoint PrimaryChromaticities Rating RatingPercent ImageID XPTitle XPComment
     XPAuthor XPKeywords XPSubject NewSubfileType ImageResources"""
 _POSITION, _FAX_RECEPTION = (286, 287), (34908, 34909, 34910)
-_DESCRIPTIVE = {*(TAG[name] for name in _NAMED.split()), *_POSITION, *_FAX_RECEPTION}
+_DESCRIPTIVE = {*(getattr(TAG, name) for name in _NAMED.split()), *_POSITION, *_FAX_RECEPTION}
 _DIRECTORIES = (ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo)
 _STRUCTURAL_DESCRIPTIONS = (b'{"shape"', b"ImageJ=")
 
