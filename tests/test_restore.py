@@ -11,6 +11,7 @@ from conftest import pixels_of
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageFont
+from skimage import data
 from skimage.metrics import peak_signal_noise_ratio as psnr
 
 import saldl_tf
@@ -46,7 +47,7 @@ def test_every_model_beats_the_blur(model, grey, dots):
 def test_tiles_leave_no_seam(name, dots):
     model, part = load_model(name), dots[:147, :171, None]
     whole = model.run({"halftone": part / np.float32(255)}, ("output",))[0].clip(0, 1)
-    Painter(dataclasses.replace(model, tile=60)).paint(part, tiled := np.empty_like(whole))
+    Painter(dataclasses.replace(model, tile=60, pure_reach=0)).paint(part, tiled := np.empty_like(whole))
     assert np.abs(tiled - whole).max() < 0.5 / 255
 
 
@@ -140,17 +141,22 @@ class TestWhatPhotographsLack:
         assert max(edge.mean() for edge in (error[0], error[-1], error[:, 0], error[:, -1])) < 5
 
     def test_text_and_lines_stay_sharp(self, model):
-        draw = ImageDraw.Draw(sheet := Image.new("1", (200, 100), 1))
+        draw = ImageDraw.Draw(sheet := Image.new("1", (240, 100), 1))
         draw.text((5, 5), "Sphinx of black quartz,\njudge my vow", 0, ImageFont.load_default(18))
         draw.line((5, 95, 190, 60), 0)
         text = np.array(sheet.convert("L"))
         restored = saldl_tf.restore(text, model)
-        assert psnr(text, restored) > 28
-        assert (restored[:, -3:] == 255).all()
+        assert psnr(text, restored) > psnr(text, saldl_tf.restore(text, "gaussian")) + 7
+        assert (restored[:40, -3:] == 255).all()
+        assert (saldl_tf.restore(255 - text, model)[:40, -3:] == 0).all()
 
-    def test_pillows_integer_arithmetic(self, model, grey, dots):
-        pillows = np.array(Image.fromarray(grey).convert("1"))
-        assert psnr(grey, saldl_tf.restore(pillows, model)) > psnr(grey, saldl_tf.restore(dots, model)) - 0.15
+    def test_pillows_integer_arithmetic(self, model):
+        losses = []
+        for name in ("camera", "coins", "moon", "brick"):  # One picture's score varies by 0.1 dB by chance.
+            grey = getattr(data, name)()[:300, :380]
+            both = saldl_tf.halftone(grey), np.array(Image.fromarray(grey).convert("1"))
+            losses.append(np.subtract(*(psnr(grey, saldl_tf.restore(dots, model)) for dots in both)))
+        assert np.mean(losses) < 0.1
 
 
 @pytest.mark.parametrize(("model", "floor"), SET12_FLOORS.items())

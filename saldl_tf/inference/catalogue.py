@@ -1,5 +1,6 @@
 """The shipped models, and how a name, a run or a file becomes a `Model`."""
 
+import dataclasses
 import functools
 import os
 import runpy
@@ -72,7 +73,13 @@ def _locate(name: str | os.PathLike[str]) -> Path:
 @functools.lru_cache(32)
 def _load(path: Path, version: object) -> Model:
     if (path / CARD).is_file():
-        return onnx_model(path)
+        model = onnx_model(path)
+        # Floyd-Steinberg leaves no such gap in any tone but black and white.
+        return (
+            dataclasses.replace(model, pure_reach=12)
+            if path.parent == WEIGHTS and path.name.startswith("fs-")
+            else model
+        )
     if path.suffix == ".py":
         names = runpy.run_path(str(path))
         if not callable(names.get("restore")):

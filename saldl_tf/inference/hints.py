@@ -25,6 +25,8 @@ def hints_for(
     period: int | None = None,
 ) -> Hints:
     """The inputs that a model takes besides the `[H, W, C]` uint8 picture, given what is known of that."""
+    if period and dots[..., 0].size < period**2 * (25 if kind == "clustered-dot" else 80):
+        period = None  # From so few repeats, the estimate is mostly the picture's own ghost.
     matrix = estimate_matrix(dots[..., 0], period) if period else np.full((1, 1), NO_THRESHOLD, np.uint8)
     gaps = palette_gaps(palette) if palette is not None and "gaps" in model.card.inputs else None
 

@@ -1,6 +1,8 @@
 """A runnable model, whatever is behind it, and the ONNX Runtime behind most."""
 
+import contextlib
 import dataclasses
+import functools
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -23,12 +25,14 @@ class Model:
         run: gives the named outputs for one tile. It uses one core, and is safe to call from threads.
         outputs: the names that `run` can give; `output` is the picture.
         tile: the side of the tiles that it runs best on.
+        pure_reach: if set, a pixel with no dot this near is pure black or white, whatever `run` says.
     """
 
     card: Card
     run: Callable[[Planes, tuple[str, ...]], list[np.ndarray]]
     outputs: tuple[str, ...] = ("output",)
     tile: int = 512
+    pure_reach: int = 0
 
 
 def function_model(
@@ -48,9 +52,11 @@ def onnx_model(folder: Path) -> Model:
         raise InputError(
             f"{folder}: has no {ONNX}; run python -m saldl_tf.export where TensorFlow is installed"
         )
+    _share_memory()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # Tiles run side by side, which keeps each in one core's cache.
     options.enable_mem_pattern = False  # It would keep a buffer for every size of tile.
+    options.add_session_config_entry("session.use_env_allocators", "1")
     options.log_severity_level = 3
     gpus = [name for name in _GPU_PROVIDERS if name in onnxruntime.get_available_providers()]
     try:
@@ -69,3 +75,13 @@ def onnx_model(folder: Path) -> Model:
     # Larger tiles waste less on overlap. Only a small network or a GPU has the memory for them.
     tile = 1024 if card.multiply_adds < 10_000 or session.get_providers()[0] in gpus else 512
     return Model(card, run, tuple(output.name for output in session.get_outputs()), max(tile, 8 * card.halo))
+
+
+@functools.cache
+def _share_memory() -> None:
+    """One pool of working memory for all models. Each would otherwise keep its own for good."""
+    import onnxruntime as ort
+
+    where = ort.OrtMemoryInfo("Cpu", ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT)
+    with contextlib.suppress(RuntimeError):  # The program around us has made one already.
+        ort.create_and_register_allocator(where, ort.OrtArenaCfg({}))

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Mapping
 
+import cv2
 import numpy as np
 
 from saldl_tf.files.samples import convert
@@ -45,7 +46,13 @@ class Painter:
             planes = {
                 name: convert(hint(tile.read, halftone), np.float32) for name, hint in self.hints.items()
             }
-            return self.model.run(planes | {"halftone": halftone}, ("output",))[0][tile.keep()]
+            [tones] = self.model.run(planes | {"halftone": halftone}, ("output",))
+            if reach := self.model.pure_reach:
+                white = cv2.boxFilter(
+                    np.ascontiguousarray(halftone), -1, (2 * reach + 1,) * 2, normalize=False
+                )
+                np.copyto(tones, halftone, where=((white == 0) | (white == (2 * reach + 1) ** 2))[..., None])
+            return tones[tile.keep()]
 
         channels, joint = values.shape[2], self.model.card.inputs["halftone"]
         if channels == joint:

@@ -74,11 +74,12 @@ def palette_regions(pixels: np.ndarray) -> list[Region]:
     codes = np.pad(pixels[..., 0] if pixels.shape[2] == 1 else colour_codes(pixels), 1, "edge")
     across, down = codes[1:-1, 1:] != codes[1:-1, :-1], codes[1:, 1:-1] != codes[:-1, 1:-1]
     lone = across[:, 1:] & across[:, :-1] & down[1:] & down[:-1]
-    lone &= (codes[1:-1, 2:] == codes[1:-1, :-2]) | (codes[2:, 1:-1] == codes[:-2, 1:-1])
-    picture = (regions.cell_means(lone * np.uint8(255)) / (255 * 0.05)).clip(0, 1)
-    for paper in (codes.min(), codes.max()):  # Small smooth text has lone pixels too, but is mostly paper.
-        if np.mean(codes[::3, ::3] == paper) > 0.6:
-            picture[regions.cell_means((codes[1:-1, 1:-1] == paper) * np.uint8(255)) > 100] = 0
+    left, above = codes[1:-1, :-2], codes[:-2, 1:-1]
+    level, upright = left == codes[1:-1, 2:], above == codes[2:, 1:-1]
+    # Small smooth text has such pixels too, so on paper they must have one colour all round.
+    on_paper = max(np.mean(codes[::3, ::3] == paper) for paper in (codes.min(), codes.max())) > 0.6
+    lone &= (level & upright & (left == above)) if on_paper else (level | upright)
+    picture = (regions.cell_means(lone * np.uint8(255)) / (255 * (0.03 if on_paper else 0.05))).clip(0, 1)
     boxes = regions.picture_boxes(picture)
     if sum(picture[box].size for box in boxes) > picture.size / 2:
         boxes = [(slice(0, picture.shape[0]), slice(0, picture.shape[1]))]
@@ -134,7 +135,16 @@ def _judge(
     mirrored, turns = divmod(int(chances.argmax()), 2)
     settled = settle_direction(_samples(dots[window], inside), ORIENTATIONS[4 * mirrored + turns])
     sure = region.kind_confidence * float(chances.max())
-    return dataclasses.replace(region, orientation=settled, kind_confidence=sure)
+    region = dataclasses.replace(region, orientation=settled, kind_confidence=sure)
+    if region.is_floyd_steinberg or _has_many_tones(dots[window]):
+        return region
+    # A flat tint shows too little of its kernel, and a wrong guess of Atkinson would change its tone.
+    return dataclasses.replace(region, kind_confidence=0)
+
+
+def _has_many_tones(dots: np.ndarray) -> bool:
+    counts = np.bincount(regions.cell_means(dots).ravel() // 8)
+    return bool((counts > counts.sum() / 100).sum() >= 6)
 
 
 def _samples(dots: np.ndarray, inside: np.ndarray) -> list[np.ndarray]:

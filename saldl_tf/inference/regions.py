@@ -7,7 +7,6 @@ from saldl_tf.inference.tiling import Window
 
 CELL = 16
 _SURE, _LIKELY, _INK = 0.9, 0.3, 0.1
-_SURE_CELLS = 6
 
 
 def picture_boxes(picture: np.ndarray) -> list[Window]:
@@ -16,16 +15,16 @@ def picture_boxes(picture: np.ndarray) -> list[Window]:
     Args:
         picture: for each cell, the probability that it holds a halftone.
     """
-    needed = min(_SURE_CELLS, picture.size / 3)
-    solid = (picture > _SURE).astype(np.uint8)
-    if min(picture.shape) > 3:  # Text can fool one row of cells, but seldom two.
-        solid = cv2.erode(solid, np.ones((2, 2), np.uint8), borderType=cv2.BORDER_CONSTANT, borderValue=0)
+    sure, likely = (picture > _SURE).astype(np.uint8), (picture > _LIKELY).astype(np.uint8)
+    core, needed = sure, min(3, picture.size / 3)
+    if picture.size > 64 and min(picture.shape) > 3:  # Text can fool one row of cells, but seldom two.
+        core = cv2.erode(sure, np.ones((2, 2), np.uint8), borderType=cv2.BORDER_CONSTANT, borderValue=0)
         needed = 1 if picture.size < 256 else 3
-    mask = cv2.dilate((picture > _LIKELY).astype(np.uint8), np.ones((3, 3), np.uint8))
+    mask = cv2.dilate(likely, np.ones((3, 3), np.uint8))
     boxes = [
         box
         for box, own in _components(mask)
-        if solid[box][own].sum() >= needed and np.median(picture[box][own & (picture[box] > _LIKELY)]) > _SURE
+        if core[box][own].sum() >= needed and 2 * sure[box][own].sum() >= likely[box][own].sum()
     ]
     while True:
         mask[:] = 0

@@ -74,7 +74,13 @@ _DITHER_SHARES = dict.fromkeys(KINDS, 1.0) | {
     "bayer": 5,
     "clustered-dot": 10,
 }
-_PAGE_SHARES = _DITHER_SHARES | {"floyd-steinberg": 8, "bayer": 2, "clustered-dot": 5, "riemersma": 2}
+_PAGE_SHARES = _DITHER_SHARES | {
+    "floyd-steinberg": 8,
+    "atkinson": 7,
+    "bayer": 2,
+    "clustered-dot": 5,
+    "riemersma": 2,
+}
 
 
 def _draw_kind(shares: Mapping[str, float], rng: Generator) -> str:

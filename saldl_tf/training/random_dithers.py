@@ -10,6 +10,7 @@ from PIL import Image
 from saldl_tf.halftoning import curve, ordered
 from saldl_tf.halftoning.diffusion import KERNELS, Kernel, diffuse, diffuse_to_palette
 
+_LEAKY_CHANCES = np.array([[0, 0, 0, 1, 0.4], [0.35, 0.8, 1, 0.5, 0.15], [0.1, 0.3, 0.4, 0.2, 0.1]])
 _BLACK_AND_WHITE = np.array([[0.0], [1.0]])
 
 
@@ -58,7 +59,7 @@ def random_kernel(rng: Generator) -> Kernel:
         if min(weights[0].sum(), weights[1:].sum()) > 0.15 and all(
             abs(weights - w).sum() > 0.3 for w in named
         ):
-            return Kernel((weights[0, 3], weights[0, 4]), tuple(map(tuple, weights[1:])), 1)
+            return _kernel(weights, 1)
 
 
 def random_matrix(kind: str, rng: Generator) -> np.ndarray:
@@ -90,7 +91,9 @@ def _diffused(grey: np.ndarray, kind: str, rng: Generator) -> np.ndarray:
     serpentine, name = kind.startswith("serpentine-"), kind.removeprefix("serpentine-")
     if kind == "floyd-steinberg" and rng.random() < 0.3:
         return np.asarray(Image.fromarray(grey).convert("1")).view(np.uint8) > 0
-    if name in KERNELS:
+    if name == "atkinson" and rng.random() < 0.75:
+        kernel = _leaky(rng)
+    elif name in KERNELS:
         kernel = KERNELS[name]
     elif rng.random() < 0.4:
         kernel, grey = KERNELS[str(rng.choice(["floyd-steinberg", "sierra-lite"]))], _modulated(grey, rng)
@@ -101,6 +104,18 @@ def _diffused(grey: np.ndarray, kind: str, rng: Generator) -> np.ndarray:
     if rng.random() < 0.25:  # Many tools clip the running value.
         return diffuse_to_palette(grey[..., None] / 255, _BLACK_AND_WHITE, kernel, serpentine=serpentine) > 0
     return diffuse(grey, kernel, serpentine=serpentine) > 0
+
+
+def _leaky(rng: Generator) -> Kernel:
+    """What marks Atkinson's dither is the error that it drops. Tools vary how much, and where the rest goes."""
+    weights = KERNELS["atkinson"].weights() * rng.gamma(8, size=(3, 5))
+    if rng.random() < 0.8:  # Any few neighbours, with at least one ahead and one below.
+        weights = rng.gamma(8, size=(3, 5)) * (rng.random((3, 5)) < _LEAKY_CHANCES)
+    return _kernel(weights, weights.sum() / rng.uniform(0.68, 0.88))
+
+
+def _kernel(weights: np.ndarray, divisor: float) -> Kernel:
+    return Kernel((weights[0, 3], weights[0, 4]), tuple(map(tuple, weights[1:])), divisor)
 
 
 def _modulated(grey: np.ndarray, rng: Generator) -> np.ndarray:
