@@ -1,5 +1,6 @@
 """Recognition, and what `auto` does with it."""
 
+import csv
 import io
 import json
 import warnings
@@ -242,3 +243,14 @@ def test_inspect_and_restore_say_what_they_found(saldl, grey, dots, tmp_path):
 def test_clean_photographs_are_left_alone(shared):
     for path in (shared / "val/bsds100").iterdir():
         assert {saldl_tf.identify(pixels_of(path, mode)).family for mode in ("L", "RGB")} == {"none"}, path
+
+
+def test_other_peoples_dithers(shared):
+    with (shared / "wild/manifest.tsv").open() as file:
+        pairs = [row for row in csv.DictReader(file, delimiter="\t") if row["tone"] == "srgb"]
+    gains = []
+    for pair in pairs:
+        dots, original = (pixels_of(shared / "wild" / pair[key], "L") for key in ("file", "original"))
+        gains.append(gain(original, dots, saldl_tf.restore(dots)))
+    assert np.mean(gains) > 1.5
+    assert min(gains) > 0

@@ -182,3 +182,15 @@ def test_a_gpu_is_asked_for_when_the_runtime_has_one(monkeypatch):
     )
     onnx_model(WEIGHTS / "fs-fast")
     assert asked == [[gpu, cpu]]
+
+
+def test_blank_tiles_match_the_untiled_result(dots):
+    model, page = (
+        load_model("saldl"),
+        np.pad(dots[:40, :40, None], ((0, 0), (0, 200), (0, 0)), constant_values=255),
+    )
+    Painter(dataclasses.replace(model, tile=60)).paint(page, tiled := np.empty(page.shape, np.float32))
+    assert (
+        np.abs(tiled - model.run({"halftone": page / np.float32(255)}, ("output",))[0].clip(0, 1)).max()
+        < 1e-4
+    )

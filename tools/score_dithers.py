@@ -4,6 +4,7 @@ It needs netpbm, ImageMagick and Ghostscript.
 """
 
 import io
+import re
 import subprocess
 import sys
 from argparse import Namespace
@@ -19,6 +20,10 @@ from saldl_tf.cli import shell
 from saldl_tf.evaluation.metrics import psnr
 from saldl_tf.evaluation.tables import markdown
 from saldl_tf.files.originals import find_originals, read_original
+from saldl_tf.files.samples import is_neutral
+from saldl_tf.inference.catalogue import load_model
+from saldl_tf.inference.hints import hints_for
+from saldl_tf.inference.painting import Painter
 
 Maker = Callable[[Image.Image], Image.Image]
 SIGMAS = np.geomspace(0.3, 8, 36)
@@ -90,13 +95,22 @@ def best_blur(original: np.ndarray, dots: np.ndarray) -> float:
     return best
 
 
+def untold(run: str, dots: np.ndarray, period: int | None) -> np.ndarray:
+    model, restored = load_model(run), np.empty_like(dots)
+    Painter(model, hints_for(model, dots[..., None], None, None, period)).paint(
+        dots[..., None], restored[..., None]
+    )
+    return restored
+
+
 def score(flags: Namespace) -> None:
     rows = [["halftone", "best blur, dB", "gain, dB", "worst image", "right family"]]
     for group, families in GROUPS.items():
         originals = [read_original(path, colour=group == "palette") for path in find_originals(flags.images)]
+        originals = [picture for picture in originals if picture.ndim == 2 or not is_neutral(picture)]
         means = []
         for family, name, make in ((f, n, m) for f, makers in families.items() for n, m in makers.items()):
-            if flags.only not in f"{group} {name}":
+            if not re.search(flags.only, f"{group} {name}"):
                 continue
             results = []
             for original in originals:
@@ -104,8 +118,11 @@ def score(flags: Namespace) -> None:
                     make(Image.fromarray(original)).convert("RGB" if original.ndim == 3 else "L")
                 )
                 blur = best_blur(original, dots)
-                gain = psnr(original, saldl_tf.restore(dots, flags.model)) - blur
-                results.append((blur, gain, saldl_tf.identify(dots).family == family))
+                found = saldl_tf.identify(dots)
+                restored = (
+                    untold(flags.untold, dots, found.period) if flags.untold else saldl_tf.restore(dots)
+                )
+                results.append((blur, psnr(original, restored) - blur, found.family == family))
             blurs, gains, right = np.transpose(results)
             means.append((blurs.mean(), gains.mean(), gains.min(), right.mean()))
             rows.append(
@@ -120,7 +137,7 @@ def score(flags: Namespace) -> None:
 if __name__ == "__main__":
     parser = shell.Parser(description=__doc__)
     parser.add_argument("images", type=Path, nargs="+", metavar="DIR", help="continuous-tone originals")
-    parser.add_argument("--model", default="auto")
-    parser.add_argument("--only", default="", help="only the rows whose name holds this")
+    parser.add_argument("--untold", metavar="RUN", help="score a run of dither that is not told the kind")
+    parser.add_argument("--only", default="", help="a pattern for the rows to make")
     parser.set_defaults(command=score)
     sys.exit(shell.run(parser))

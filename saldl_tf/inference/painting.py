@@ -41,7 +41,10 @@ class Painter:
         values = self._light(convert(dots[tile.read], np.float32))
 
         def run(halftone: np.ndarray) -> np.ndarray:
-            if (halftone == halftone[0, 0]).all():  # Blank paper is most of a page.
+            if self.model.pure_reach and halftone.min() == halftone.max() in (
+                0,
+                1,
+            ):  # Blank paper is most of a page.
                 return halftone[tile.keep()]
             planes = {
                 name: convert(hint(tile.read, halftone), np.float32) for name, hint in self.hints.items()
