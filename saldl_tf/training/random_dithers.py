@@ -107,7 +107,7 @@ def _diffused(grey: np.ndarray, kind: str, rng: Generator) -> np.ndarray:
 
 
 def _leaky(rng: Generator) -> Kernel:
-    """What marks Atkinson's dither is the error that it drops. Tools vary how much, and where the rest goes."""
+    """What marks Atkinson's dither is the error that it drops. Tools vary how much, and the kernel."""
     weights = KERNELS["atkinson"].weights() * rng.gamma(8, size=(3, 5))
     if rng.random() < 0.8:  # Any few neighbours, with at least one ahead and one below.
         weights = rng.gamma(8, size=(3, 5)) * (rng.random((3, 5)) < _LEAKY_CHANCES)
