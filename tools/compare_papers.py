@@ -75,6 +75,9 @@ def tables(flags: Namespace, folder: Path) -> tuple[Rows, Rows]:
     runs = {
         network: [run_folder(flags, network, seed) for seed in range(flags.seeds)] for network in NETWORKS
     }
+    runs = {
+        name: [first, *(run for run in rest if Path(run).exists())] for name, (first, *rest) in runs.items()
+    }
     runs |= {"lld": [str(flags.output / "lld")], "lpa-ici": ["lpa-ici"], "gaussian": ["gaussian"]}
     results: dict[str, list[Result]] = {name: evaluate(cases, models) for name, models in runs.items()}
 
@@ -87,7 +90,7 @@ def tables(flags: Namespace, folder: Path) -> tuple[Rows, Rows]:
     claims = [[folder.name, "the papers", "here, by seed"]]
     for (better, worse), margin in MARGINS.items():
         gaps = (
-            f"{a.mean.psnr - b.mean.psnr:+.2f}" for a, b in zip(results[better], results[worse], strict=True)
+            f"{a.mean.psnr - b.mean.psnr:+.2f}" for a, b in zip(results[better], results[worse], strict=False)
         )
         claims.append([f"{better} above {worse}, dB", margin, ", ".join(gaps)])
     for name, expected in (("saldl", "lower"), ("saldl-no-irs", "higher")):
