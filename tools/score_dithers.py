@@ -117,6 +117,8 @@ def score(flags: Namespace) -> None:
                 dots = np.asarray(
                     make(Image.fromarray(original)).convert("RGB" if original.ndim == 3 else "L")
                 )
+                if np.array_equal(dots, original):  # It had no more colours than the palette.
+                    continue
                 blur = best_blur(original, dots)
                 found = saldl_tf.identify(dots)
                 restored = (

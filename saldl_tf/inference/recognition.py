@@ -2,6 +2,7 @@
 
 import dataclasses
 
+import cv2
 import numpy as np
 
 from saldl_tf.files.samples import convert
@@ -56,6 +57,10 @@ def dotted_regions(dots: np.ndarray) -> tuple[list[Region], float]:
     windows = [picture_window(dots, picture, box) for box in regions.picture_boxes(picture)]
     found = [judge(window) for window in windows]
     covered = sum(dots[window].size for window in windows) / dots.size
+    if 0.4 < covered < 1 and (period := found[0].period):
+        # A flat tone under a screen can look like ruled lines, but it repeats with the picture's matrix.
+        marked &= regions.cell_means(cv2.absdiff(dots, np.roll(dots, (period, period), (0, 1)))) > 8
+        marked[: -(-period // CELL)] = marked[:, : -(-period // CELL)] = False  # These wrapped around.
     if 0.4 < covered < 1 and not regions.has_ink_outside(windows, picture, marked):
         # Pure black or white can split one picture, or hide its edge.
         large = [region for region in found if dots[region.window].size >= 128**2]
