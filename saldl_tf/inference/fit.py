@@ -8,13 +8,16 @@ from saldl_tf.inference.analysis import Identification, analyse
 from saldl_tf.inference.model import Model
 from saldl_tf.inference.regions import CELL, cell_means
 
-_SAMPLE = 96
+_SAMPLES = (96, 256, 768)
 
 
 def floyd_steinberg_misfit(model: Model, pixels: np.ndarray) -> str | None:
     """A warning, unless `[H, W, C]` is plain upright Floyd-Steinberg. A small sample usually settles it."""
-    if _is_plain(analyse(convert(_most_dotted(pixels), np.uint8))[1]):
-        return None
+    for side in _SAMPLES:
+        if side**2 < pixels[..., 0].size / 2 and _is_plain(
+            analyse(convert(_most_dotted(pixels, side), np.uint8))[1]
+        ):
+            return None
     found = analyse(convert(pixels, np.uint8))[1]
     return None if _is_plain(found) else misfit_warning(model, found)
 
@@ -23,15 +26,15 @@ def misfit_warning(model: Model, found: Identification) -> str:
     return f"{model.card.name} does not fit this picture ({found}); auto would do better"
 
 
-def _most_dotted(pixels: np.ndarray) -> np.ndarray:
+def _most_dotted(pixels: np.ndarray, side: int) -> np.ndarray:
     """The square where neighbours differ most often, judging by a few rows in each."""
-    cells = _SAMPLE // CELL
+    cells = side // CELL
     rows = convert(np.ascontiguousarray(pixels[::cells, :, 0]), np.uint8)
     changes = cv2.blur(cell_means(cv2.absdiff(rows, np.roll(rows, 1, 1))), (cells, 1))
     y, x = np.unravel_index(changes.argmax(), changes.shape)
-    corner = np.minimum((_SAMPLE * y, CELL * x - _SAMPLE // 2), np.subtract(pixels.shape[:2], _SAMPLE))
+    corner = np.minimum((side * y, CELL * x - side // 2), np.subtract(pixels.shape[:2], side))
     top, left = corner.clip(0)
-    return pixels[top : top + _SAMPLE, left : left + _SAMPLE]
+    return pixels[top : top + side, left : left + side]
 
 
 def _is_plain(found: Identification) -> bool:

@@ -72,8 +72,7 @@ def onnx_model(folder: Path) -> Model:
             )
         ]
 
-    # Larger tiles waste less on overlap. Only a small network or a GPU has the memory for them.
-    tile = 1024 if card.multiply_adds < 10_000 or session.get_providers()[0] in gpus else 512
+    tile = 1024 if session.get_providers()[0] in gpus else 512
     return Model(card, run, tuple(output.name for output in session.get_outputs()), max(tile, 8 * card.halo))
 
 
