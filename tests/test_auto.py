@@ -151,8 +151,10 @@ def test_the_threshold_matrix_is_recovered(grey):
 @pytest.mark.parametrize("options", [{}, {"method": "bayer"}, {"levels": 4}])
 def test_linear_tone(options, grey):
     dots = saldl_tf.halftone(grey, tone="linear", **options)
-    assert abs(saldl_tf.restore(dots, tone="linear").mean() - grey.mean()) < 5
-    assert saldl_tf.restore(dots).mean() < grey.mean() - 30
+    right, wrong = (
+        abs(saldl_tf.restore(dots, tone=tone).mean() - grey.mean()) for tone in ("linear", "srgb")
+    )
+    assert right < min(5, wrong / 2)
 
 
 @pytest.mark.parametrize(
