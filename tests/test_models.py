@@ -117,18 +117,22 @@ def test_shipped_weights_fit_todays_network_and_their_onnx(folder):
     assert all(file.stat().st_size < 8e6 for file in folder.iterdir())
 
 
-def test_shampoo_solves_a_badly_conditioned_problem_that_adam_does_not():
+def test_shampoo_follows_its_equations_written_without_the_change_of_basis():
     rng = np.random.default_rng(0)
-    mixing = np.linalg.qr(rng.normal(size=(12, 12)))[0] * np.geomspace(1, 0.01, 12)
-    truth = rng.normal(size=(12, 3))
-    errors = []
-    for optimizer in (Shampoo(0.1), keras.optimizers.Adam(0.1)):
-        weight = keras.Variable(np.zeros((12, 3), "float32"))
-        for step in range(1, 130):
-            x = rng.normal(size=(32, 12)) @ mixing.T
-            optimizer.learning_rate = 0.2 * (1 - step / 130)
-            optimizer.apply([(x.T @ x @ (weight.numpy() - truth)).astype("float32")], [weight])
-            if isinstance(optimizer, Shampoo) and optimizer.turn_is_due(step):
-                optimizer.turn()
-        errors.append(np.abs(weight.numpy() - truth).mean())
-    assert errors[0] < 0.2 * errors[1]
+    optimizer, weight = Shampoo(0.01), keras.Variable(np.zeros((2, 2, 1, 3), "float32"))
+    expected, momentum = np.zeros((2, 4, 3))
+    left, right, u, v = 1e-3 * np.eye(4), 1e-3 * np.eye(3), np.eye(4), np.eye(3)
+    for step in range(1, 40):
+        g = rng.normal(size=(4, 3)).cumsum(0)
+        optimizer.apply([g.reshape(2, 2, 1, 3).astype("float32")], [weight])
+        left_inverse, right_inverse = (q / np.diag(q.T @ m @ q) @ q.T for q, m in ((u, left), (v, right)))
+        left = 0.97 * left + 0.03 * g @ right_inverse @ g.T / 3
+        right = 0.97 * right + 0.03 * g.T @ left_inverse @ g / 4
+        momentum = 0.9 * momentum + 0.1 * g
+        left_root, right_root = (q / np.diag(q.T @ m @ q) ** 0.5 @ q.T for q, m in ((u, left), (v, right)))
+        expected -= 0.01 * left_root @ momentum @ right_root
+        if optimizer.turn_is_due(step):
+            optimizer.turn()
+            u, v = np.linalg.eigh(left)[1], np.linalg.eigh(right)[1]
+    np.testing.assert_allclose(weight.numpy().reshape(4, 3), expected, atol=1e-4)
+    assert np.abs(expected).max() > 0.01
