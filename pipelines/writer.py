@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from pipelines.schema import Manifest, Patches, Plane, RecordError, Shard
@@ -55,6 +56,8 @@ def _write_split(
     with contextlib.ExitStack() as stack:
         writers = [stack.enter_context(tf.io.TFRecordWriter(str(path))) for path in paths]
         for group in groups:
+            size = group["halftone"].shape[:3]
+            group = {name: np.broadcast_to(plane, (*size, plane.shape[3])) for name, plane in group.items()}
             for row in range(len(group["halftone"])):
                 for name, plane in group.items():
                     example.features.feature[name].bytes_list.value[:] = [plane[row].tobytes()]

@@ -14,6 +14,7 @@ from saldl_tf.training.environment import load_backend
 
 if TYPE_CHECKING:
     from saldl_tf.models.recipe import Method, Preset
+    from saldl_tf.training.run import Run
     from saldl_tf.training.trainer import Source
 
 
@@ -38,10 +39,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     length.add_argument("--minutes", type=positive(float), help="training time, all stages together")
     length.add_argument("--steps", type=positive(int), help="steps in each stage")
     add("--batch-size", type=positive(int), help="patches in a step, over all replicas")
+    add("--patch-size", type=positive(int), help="with --images: the side of a patch")
     add("--learning-rate", type=positive(float))
     add("--init", metavar="NAME|RUN|FILE", help="start from a shipped model, a run or a .keras file")
     add("--seed", type=shell.seed, default=0)
     add("--replicas", type=positive(int), help="GPUs to use (default: all); with none, logical CPU devices")
+    add("--bfloat16", action="store_true", help="mixed precision, which is faster on a recent GPU")
+    add(
+        "--drawers",
+        type=positive(int),
+        metavar="N",
+        help="with --images: N processes draw patches, and steps reuse recent ones rather than wait",
+    )
     add("--checkpoint-seconds", type=positive(float), default=60, help="how often to save and validate")
     parser.set_defaults(command=_train)
     return shell.run(parser, argv)
@@ -58,35 +67,47 @@ def _train(flags: Namespace) -> None:
 
     engine = start_engine(flags.replicas)
     method = find_method(flags.model)
-    preset = _preset(method, flags)
+    run, weights = Run(flags.output), keras_weights(flags.init) if flags.init else None
+    preset = _preset(method, run, weights, flags)
     source, data, patch_size = _source(method, preset, flags)
     model = str(Path(flags.model).resolve()) if flags.model.endswith(".py") else flags.model
     preset = dataclasses.replace(preset, patch_size=patch_size)
-    recipe, run = Recipe(model, flags.preset, preset, data, flags.seed, flags.init), Run(flags.output)
-    weights = keras_weights(flags.init) if flags.init else None
+    recipe = Recipe(model, flags.preset, preset, data, flags.seed, flags.init)
     Trainer(recipe, source, run, engine, weights, flags.checkpoint_seconds).train()
     if engine.worker == 0:
         shell.say(f"exported to {export_run(run)}")
 
 
-def _preset(method: "Method", flags: Namespace) -> "Preset":
-    changes = {name: value for name in ("batch_size", "learning_rate") if (value := getattr(flags, name))}
+def _preset(method: "Method", run: "Run", weights: Path | None, flags: Namespace) -> "Preset":
+    """Presets change between releases. A run keeps its own, and earlier weights keep their size."""
+    from saldl_tf.training.run import trained_size
+
+    preset = look_up(method.presets, flags.preset, f"preset of {method.name}")
+    if weights and (size := trained_size(weights, flags.preset)):
+        preset = dataclasses.replace(preset, size=size)
+    if run.is_begun() and (recipe := run.recipe()).preset_name == flags.preset:
+        preset = recipe.preset
+    names = "batch_size", "patch_size", "learning_rate", "bfloat16"
+    changes = {name: value for name in names if (value := getattr(flags, name))}
     if flags.steps or flags.minutes:
         changes |= {"steps": flags.steps, "minutes": flags.minutes}
-    return dataclasses.replace(look_up(method.presets, flags.preset, f"preset of {method.name}"), **changes)
+    return dataclasses.replace(preset, **changes)
 
 
 def _source(method: "Method", preset: "Preset", flags: Namespace) -> tuple["Source", dict[str, Any], int]:
     """The patches, what identifies them, and their size."""
     if flags.images:
         from saldl_tf.training.examples import EXAMPLES
+        from saldl_tf.training.replay import ReplaySource
         from saldl_tf.training.sampling import ImageSource
 
         examples = look_up(EXAMPLES, method.examples, "kind of examples")
         images = ImageSource(flags.images, flags.validation, examples, preset.patch_size, flags.seed)
-        return images, images.identity, preset.patch_size
-    if flags.validation:
-        raise InputError("--validation goes with --images; records hold their own validation patches")
+        source = ReplaySource(images, flags.drawers) if flags.drawers else images
+        return source, images.identity, preset.patch_size
+    for name in ("validation", "patch_size", "drawers"):
+        if getattr(flags, name):
+            raise InputError(f"--{name.replace('_', '-')} goes with --images; records hold finished patches")
     from pipelines.reader import Records
 
     records = Records(flags.records)

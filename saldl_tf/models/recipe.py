@@ -22,6 +22,7 @@ class Size:
         ismp_depth: convolutions in the image structure map predictor, after the IRS.
         levels: how many times a U-Net halves the picture.
         coarse_depth: residual blocks at half the resolution.
+        far_depth: residual blocks at a quarter of it.
     """
 
     width: int
@@ -34,6 +35,7 @@ class Size:
     ismp_depth: int = 3
     levels: int = 2
     coarse_depth: int = 0
+    far_depth: int = 0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Preset:
             which is PSNR up to a factor, so that smooth patches count as much as busy ones.
             `cross-entropy` takes planes of class numbers from 1, with 0 where there is no label.
         decay: `linear` warms up and then falls to zero; `staircase` falls to a tenth in three steps.
+        bfloat16: the convolutions compute in it while they train. The weights stay float32.
     """
 
     size: Size
@@ -57,6 +60,7 @@ class Preset:
     patch_size: int = 32
     steps: int | None = None
     minutes: float | None = None
+    bfloat16: bool = False
 
 
 @dataclasses.dataclass(frozen=True)

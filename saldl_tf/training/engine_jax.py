@@ -44,7 +44,7 @@ class _Stepper:
 
     def step(self, patches: Patches, rate: float, clock: float) -> tuple[dict[str, float], float]:
         self._values, losses = self._step(self._values, patches, np.float32(rate))
-        return {name: float(loss) for name, loss in losses.items()}, clock
+        return {name: float(loss) for name, loss in jax.device_get(losses).items()}, clock
 
     @contextlib.contextmanager
     def variables(self) -> Iterator[None]:

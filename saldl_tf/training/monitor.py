@@ -58,7 +58,10 @@ class Monitor:
         # Whole batches only: oneDNN can take seconds over a batch of one.
         rows = np.resize(np.arange(count), (-(-count // _VALIDATION_BATCH), _VALIDATION_BATCH))
         parts = [stepper.predict({name: plane[row] for name, plane in patches.items()}) for row in rows]
-        outputs = {name: 255 * np.concatenate([part[name] for part in parts])[:count] for name in parts[0]}
+        outputs = {
+            name: 255 * np.concatenate([part[name] for part in parts])[:count].astype(np.float32)
+            for name in parts[0]
+        }
         scores = (_accuracies if self._labelled else _similarities)(self._stage, patches, outputs)
         for name, score in scores.items():
             self._writer.add_scalar(f"validation/{name}", score, step)

@@ -23,7 +23,10 @@ def unit_scale(patches: Tensors) -> dict[str, Any]:
 def stage_losses(outputs: Tensors, planes: Tensors, stage: Stage, preset: Preset) -> dict[str, Any]:
     """The loss of each output that the stage has a target for, as a mean over the batch."""
     loss = {"mse": _mse, "log-mse": _log_mse, "cross-entropy": _cross_entropy}[preset.loss]
-    return {name: loss(outputs[name], planes[target], name) for name, target in stage.targets.items()}
+    return {
+        name: loss(ops.cast(outputs[name], "float32"), planes[target], name)
+        for name, target in stage.targets.items()
+    }
 
 
 def cell_labels(labels: Any, cells: int) -> Any:

@@ -11,6 +11,7 @@ import numpy as np
 
 from saldl_tf.errors import InputError
 from saldl_tf.files.atomic import atomic_write
+from saldl_tf.inference.card import CARD, Card
 from saldl_tf.models.recipe import Preset, Size
 
 FORMAT_VERSION = 1
@@ -76,8 +77,11 @@ class Run:
         self._recipe = folder / "recipe.json"
         self._checkpoint = folder / "checkpoint.npz"
 
+    def is_begun(self) -> bool:
+        return self._recipe.is_file()
+
     def recipe(self) -> Recipe:
-        if not self._recipe.is_file():
+        if not self.is_begun():
             raise InputError(f"{self.folder}: not a training run (it has no {self._recipe.name})")
         try:
             fields = json.loads(self._recipe.read_bytes())
@@ -91,7 +95,7 @@ class Run:
     def check_free_for(self, recipe: Recipe) -> None:
         """Refuses a folder that holds anything but a run of this very recipe."""
         visible = list(self.folder.glob("[!.]*"))
-        if self._recipe.exists():
+        if self.is_begun():
             old, new = _flat(self.recipe().fields()), _flat(recipe.fields())
             if changed := [key for key in new | old if old.get(key) != new.get(key)]:
                 key = changed[0]
@@ -125,6 +129,12 @@ class Run:
             return Checkpoint(Position(**json.loads(arrays.pop("position").item())), arrays)
         except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
             raise InputError(f"{self._checkpoint}: is damaged ({error})") from error
+
+
+def trained_size(weights: Path, preset_name: str) -> Size | None:
+    """The size that a preset had when it trained the `.keras` file of an export."""
+    training = Card.load(weights.parent).training if weights.with_name(CARD).is_file() else {}
+    return Size(**training["preset"]["size"]) if training.get("preset_name") == preset_name else None
 
 
 def _flat(fields: dict[str, Any], prefix: str = "") -> dict[str, Any]:

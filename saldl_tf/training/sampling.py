@@ -28,6 +28,7 @@ class Sampler:
     pictures: Sequence[np.ndarray]
     examples: Examples
     patch_size: int
+    threads: int | None = os.cpu_count()
 
     @property
     def group_size(self) -> int:
@@ -37,7 +38,7 @@ class Sampler:
         """`group_size` patches from many pictures, shuffled."""
         rng = np.random.default_rng(seed)
         chosen = np.resize(rng.permutation(len(self.pictures)), self._views)
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        with ThreadPoolExecutor(self.threads) as pool:
             views = list(pool.map(self._view, chosen, rng.spawn(self._views)))
         order = rng.permutation(self.group_size)
         return {name: np.concatenate([view[name] for view in views])[order] for name in views[0]}
@@ -68,6 +69,9 @@ class Sampler:
         windows = np.lib.stride_tricks.sliding_window_view
         patches = {}
         for name, plane in planes.items():
+            if plane.shape[:2] == (1, 1):
+                patches[name] = plane[None].repeat(len(tops), 0)
+                continue
             cut = windows(np.atleast_3d(plane), (size, size), (0, 1))[tops, lefts].transpose(0, 2, 3, 1)
             patches[name] = cut.astype(np.float16 if cut.dtype.kind == "f" else cut.dtype, order="C")
         return patches

@@ -20,7 +20,6 @@ class Shampoo(keras.optimizers.Optimizer):
 
     momentum = 0.9
     memory = 0.97
-    turn_every = 32
 
     def build(self, variables: list[keras.Variable]) -> None:
         if self.built:
@@ -66,7 +65,7 @@ class Shampoo(keras.optimizers.Optimizer):
 
     def turn_is_due(self, step: int) -> bool:
         """Now and then, and more often while the eigenvectors are new."""
-        return step % self.turn_every == 0 or step in (3, 6, 12, 20)
+        return step % min(256, max(32, 2 ** step.bit_length() // 8)) == 0 or step in (3, 6, 12, 20)
 
     def turn(self) -> None:
         """Turns the eigenvectors to follow `L` and `R`."""

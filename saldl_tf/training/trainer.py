@@ -14,6 +14,7 @@ import keras
 
 from pipelines.schema import Patches
 from saldl_tf.errors import InputError
+from saldl_tf.models.layers import Unfold
 from saldl_tf.models.methods import find_method
 from saldl_tf.models.recipe import Stage
 from saldl_tf.training.engine import Engine, Stepper, Task
@@ -65,6 +66,9 @@ class Trainer:
         keras.utils.set_random_seed(self.recipe.seed)
         with self.engine.scope():
             self.model = self.method.build(self.preset.size)
+        for layer in self.model.layers if self.preset.bfloat16 else ():
+            if isinstance(layer, (keras.layers.Conv2D, keras.layers.ZeroPadding2D, Unfold)):
+                layer.dtype_policy = "mixed_bfloat16"
         self.weights = list(self.model.weights)  # Freezing a layer must not change their order.
         self.validation = self.source.validation(max(1, _VALIDATION_PIXELS // self.preset.patch_size**2))
         for stage in self.method.stages:
