@@ -1,4 +1,4 @@
-"""Inverse halftoning: dithered images and faxes back to continuous tone.
+"""Inverse halftoning: dithered images, faxes and scanned prints back to continuous tone.
 
 Example:
     >>> import numpy as np, saldl_tf
@@ -12,5 +12,5 @@ Example:
 from saldl_tf.api import ModelFitWarning, halftone, identify, restore
 from saldl_tf.errors import InputError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["InputError", "ModelFitWarning", "halftone", "identify", "restore"]

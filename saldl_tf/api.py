@@ -21,7 +21,13 @@ class ModelFitWarning(UserWarning):
 
 
 def restore(
-    image: Picture, model: str | os.PathLike[str] = "auto", *, fast: bool = False, tone: str = "srgb"
+    image: Picture,
+    model: str | os.PathLike[str] = "auto",
+    *,
+    fast: bool = False,
+    tone: str = "srgb",
+    lpi: float | None = None,
+    dpi: float | None = None,
 ) -> Picture:
     """Turns a halftone back into continuous tone. It is safe to call from several threads.
 
@@ -30,8 +36,10 @@ def restore(
             0..1. Two channels are grey and alpha, three RGB and four RGBA.
         model: `auto` recognises the halftone, and leaves anything else as it is. Otherwise a name
             from `saldl models`, or the folder of a training run.
-        fast: `auto` takes `fs-fast` in place of `fs-best`.
+        fast: `auto` takes `fs-fast` in place of `fs-best`, and `print` works at a lower resolution.
         tone: `linear` if the dithering was done in linear light.
+        lpi: says that this is a scanned print, and of how many lines to the inch.
+        dpi: its resolution, which `lpi` needs. A Pillow image may carry its own.
 
     Returns:
         A new picture of the same shape and type; uint8 for bool.
@@ -40,30 +48,31 @@ def restore(
         >>> restore(Image.open("fax.tif")).save("fax.png")
     """
     from saldl_tf.files.memory import from_memory, like
-    from saldl_tf.inference.restoration import Settings, restore_pixels
+    from saldl_tf.inference.restoration import Settings, restore_page
 
     page = from_memory(image, dots=True)
-    restored = restore_pixels(page.pixels, page.alpha, Settings(model, fast, tone), page.pixels.dtype)
+    restored = restore_page(page, Settings(model, fast, tone, lpi, dpi), page.pixels.dtype)
     if restored.warning:
         warnings.warn(restored.warning, ModelFitWarning, stacklevel=2)
     return like(image, page, page.pixels.copy() if restored.pixels is None else restored.pixels)
 
 
-def identify(image: np.ndarray | Image.Image) -> Identification:
+def identify(image: np.ndarray | Image.Image, *, dpi: float | None = None) -> Identification:
     """Tells what kind of halftone a picture is, or that it is none.
 
     Args:
         image: as for `restore`.
+        dpi: likewise; with it, screens are given in lines per inch too.
 
     Example:
         >>> print(identify(Image.open("fax.tif")))
         floyd-steinberg (error-diffusion), turned-left, 99% sure
     """
     from saldl_tf.files.memory import from_memory
-    from saldl_tf.inference.restoration import identify_pixels
+    from saldl_tf.inference.restoration import identify_page
 
     page = from_memory(image, dots=True)
-    return identify_pixels(page.pixels, page.alpha)
+    return identify_page(page, dpi)
 
 
 def halftone(
@@ -75,17 +84,21 @@ def halftone(
     palette: int | Sequence[Sequence[int]] | None = None,
     tone: str = "srgb",
     seed: int = 0,
+    lpi: float | None = None,
+    dpi: float | None = None,
 ) -> Picture:
     """Dithers a picture, each channel by itself unless there is a palette.
 
     Args:
         image: as for `restore`.
-        method: one of `saldl_tf.halftoning.methods.METHODS`.
+        method: one of `saldl_tf.halftoning.methods.METHODS`, or `print` for a scan of a printed page.
         serpentine: error diffusion runs every other row backwards.
         levels: how many evenly spaced values each channel may take.
         palette: RGB triples, or how many colours to choose from the picture.
         tone: `linear` mixes the dots in linear light.
-        seed: of `white-noise`.
+        seed: of `white-noise` and `print`.
+        lpi: the ruling of `print`; 150 by default.
+        dpi: the resolution of its scan; by default the picture's own, or else 600.
 
     Returns:
         uint8 of the same shape; RGB if a grey picture is given a coloured palette.
@@ -96,9 +109,13 @@ def halftone(
     """
     from saldl_tf.files.memory import from_memory, like
     from saldl_tf.files.samples import convert
-    from saldl_tf.halftoning.methods import dither
+    from saldl_tf.halftoning.methods import PRINT, Dither, dither
+    from saldl_tf.halftoning.printing import DPI
 
     page = from_memory(image)
-    stored = convert(page.pixels, "uint8")
-    dots = dither(stored, method, serpentine=serpentine, levels=levels, palette=palette, tone=tone, seed=seed)
-    return like(image, page, dots)
+    recipe = Dither(method, serpentine, levels, palette, tone, seed, lpi)
+    dpi = page.metadata.resolution(dpi)
+    dots = like(image, page, dither(convert(page.pixels, "uint8"), recipe, dpi))
+    if method == PRINT and hasattr(dots, "info"):
+        dots.info["dpi"] = (dpi or DPI,) * 2
+    return dots

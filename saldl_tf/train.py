@@ -103,8 +103,9 @@ def _source(method: "Method", preset: "Preset", flags: Namespace) -> tuple["Sour
 
         examples = look_up(EXAMPLES, method.examples, "kind of examples")
         images = ImageSource(flags.images, flags.validation, examples, preset.patch_size, flags.seed)
-        source = ReplaySource(images, flags.drawers) if flags.drawers else images
-        return source, images.identity, preset.patch_size
+        if flags.drawers:
+            return ReplaySource(images, flags.drawers), images.identity | {"reused": True}, preset.patch_size
+        return images, images.identity, preset.patch_size
     for name in ("validation", "patch_size", "drawers"):
         if getattr(flags, name):
             raise InputError(f"--{name.replace('_', '-')} goes with --images; records hold finished patches")

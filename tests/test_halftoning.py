@@ -12,6 +12,7 @@ from scipy.ndimage import gaussian_filter
 
 import saldl_tf
 from saldl_tf.halftoning import curve, ordered
+from saldl_tf.halftoning.diffusion import diffuse_in_order
 from saldl_tf.halftoning.methods import METHODS
 
 # As published: rows of weights with the pixel at the top centre, and the divisor.
@@ -161,3 +162,11 @@ def test_blue_noise_lacks_low_frequencies():
 def test_bad_settings_are_refused(options, grey):
     with pytest.raises(saldl_tf.InputError):
         saldl_tf.halftone(grey, **options)
+
+
+def test_dot_diffusion_in_raster_order_is_floyd_steinberg(grey):
+    # It shares out the error that Floyd-Steinberg drops at the edges, so there must be none there.
+    framed = np.pad(grey[100:140, 100:140], ((0, 0), (60, 60)))
+    weights, order = np.array([[0, 0, 0], [0, 0, 7], [3, 5, 1.0]]), np.arange(framed.size).reshape(40, -1)
+    white = diffuse_in_order(framed / 255, order, weights)
+    assert np.array_equal(white[:-1], saldl_tf.halftone(framed)[:-1] > 0)

@@ -12,7 +12,7 @@ MAY_IMPORT = {
     "saldl_tf/models": "models",
     "saldl_tf/classical": "classical",
     "saldl_tf/inference": "inference files halftoning classical",
-    "saldl_tf/evaluation": "evaluation inference files halftoning",
+    "saldl_tf/evaluation": "evaluation inference files halftoning classical",
     "saldl_tf/training": "training evaluation inference files halftoning models",
 }
 

@@ -1,5 +1,6 @@
 """Whole runs of the train command. Those that need their own devices or a kill get a process."""
 
+import dataclasses
 import json
 import os
 import shutil
@@ -14,6 +15,7 @@ from conftest import needs
 import saldl_tf
 from saldl_tf import export, train
 from saldl_tf.cli import make_tfrecords
+from saldl_tf.inference.card import Card
 from saldl_tf.inference.catalogue import load_model
 
 # A method in a file of its own. Plain gradient descent shows a wrongly scaled gradient, which Shampoo hides.
@@ -220,6 +222,38 @@ def test_a_run_is_sized_by_time_and_starts_from_earlier_weights(run, records, tm
     assert train.main(words("--records", records, "--output", tmp_path, *flags)) == 0
     assert sum(stage["seconds"] for stage in load_model(tmp_path).card.training["stages"]) >= 1.1
     np.testing.assert_allclose(weights(tmp_path), weights(run), atol=1e-4)
+
+
+def test_a_run_keeps_its_size_when_the_preset_changes(run, records, tmp_path, monkeypatch):
+    from saldl_tf.models.saldl import PRESETS
+
+    wider = dataclasses.replace(PRESETS["smoke"].size, width=12)
+    monkeypatch.setitem(PRESETS, "smoke", dataclasses.replace(PRESETS["smoke"], size=wider))
+    old = shutil.copytree(run, tmp_path / "old")
+    assert train.main(words("--records", records, "--output", old, "--steps", 40)) == 0
+    assert train.main(words("--records", records, "--output", tmp_path / "new", "--init", old)) == 0
+    assert weights(tmp_path / "new").shape == weights(run).shape
+
+
+def test_drawers_and_bfloat16_learn_as_plain_training_does(pictures, tmp_path):
+    flags = ("--images", pictures, "--model", "dither", "--steps", 40, "--patch-size", 40)
+    finish(start(*flags, "--output", tmp_path / "fast", "--drawers", 1, "--bfloat16", KERAS_BACKEND="jax"))
+    assert train.main(words(*flags, "--output", tmp_path / "plain")) == 0
+    fast, plain = (
+        Card.load(tmp_path / n / "export").training["stages"][0]["psnr"] for n in ("fast", "plain")
+    )
+    assert fast == pytest.approx(plain, abs=0.7)
+
+
+def test_records_spread_a_plane_that_is_the_same_everywhere(pictures, tmp_path, backend):
+    from pipelines.reader import Records
+
+    flags = ["--images", str(pictures), "--output", str(tmp_path), "--patches", "32", "--model", "dither"]
+    assert make_tfrecords.main(flags) == 0
+    kind = next(Records(tmp_path).batches(("kind",), 16, seed=0))["kind"]
+    assert kind.shape == (16, 64, 64, 17)
+    assert kind.any()
+    assert (kind == kind[:, :1, :1]).all()
 
 
 def test_nan_stops_the_run(own, tmp_path, capsys):

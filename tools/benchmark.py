@@ -8,6 +8,7 @@ import time
 from argparse import Namespace
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -24,6 +25,11 @@ from saldl_tf.inference.tiling import CORES, for_each_tile
 from saldl_tf.training.environment import load_backend
 
 SALDL = [sys.executable, "-m", "saldl_tf.cli.main"]
+HALFTONES: dict[str, dict[str, Any]] = {
+    "dither": {"method": "bayer"},
+    "palette": {"palette": 16},
+    "print": {"method": "print"},
+}
 # A small parent, since a child's peak memory starts from that of the process that made it.
 MEASURE = (
     "import resource, subprocess, sys, time; began = time.perf_counter(); "
@@ -102,7 +108,7 @@ def halftoning(scratch: Path) -> Rows:
     image = Image.fromarray(grey)
     pillow = seconds(lambda: image.convert("1"))
     rows = [["halftone on 16 MP", "MP/s", "times Pillow's Floyd-Steinberg"]]
-    for method in ("floyd-steinberg", "jarvis", "bayer", "riemersma"):
+    for method in ("floyd-steinberg", "jarvis", "bayer", "riemersma", "print"):
         saldl_tf.halftone(grey[:9], method)
         elapsed = seconds(lambda: saldl_tf.halftone(grey, method))  # noqa: B023
         rows.append([method, f"{16 / elapsed:.0f}", f"{pillow / elapsed:.2f}"])
@@ -166,9 +172,11 @@ def models(scratch: Path) -> Rows:
     ]
     rows[0] += ["command 0.26 MP, s", "command 4 MP, s", "peak MB"]
     for name in SHIPPED:
-        options = {"dither": {"method": "bayer"}, "palette": {"palette": 16}}.get(name, {})
+        options = HALFTONES.get(name, {})
         small, large = (
-            saldl_tf.halftone(photograph(side, side, "RGB" if name == "palette" else "L"), **options)  # type: ignore[arg-type]
+            saldl_tf.halftone(
+                photograph(side, side, "RGB" if name in ("palette", "print") else "L"), **options
+            )
             for side in (512, 2048)
         )
         saldl_tf.restore(small, name)
@@ -222,9 +230,20 @@ def pages(scratch: Path) -> Rows:
     return rows
 
 
+def scans(scratch: Path) -> Rows:
+    rows = [["saldl restore on a colour scan of 12 MP", "seconds", "MP/s", "peak MB"]]
+    for dpi, flags in ((600, []), (600, ["--fast"]), (2100, [])):
+        scan = saldl_tf.halftone(photograph(4000, 3000, "RGB"), "print", dpi=dpi)
+        Image.fromarray(scan).save(scratch / "scan.tif")
+        elapsed, peak = restore_command(scratch / "scan.tif", *flags)
+        name = " ".join([f"period {dpi / 150:g}", *flags])
+        rows.append([name, f"{elapsed:.1f}", f"{12 / elapsed:.2f}", f"{peak:.0f}"])
+    return rows
+
+
 def recognition(scratch: Path) -> Rows:
     rows = [["identify on 9 MP", "seconds", "of the time to restore"]]
-    for method in ("floyd-steinberg", "bayer"):
+    for method in ("floyd-steinberg", "bayer", "print"):
         dots = saldl_tf.halftone(photograph(3000, 3000), method)
         elapsed, restoring = (seconds(lambda: work(dots)) for work in (saldl_tf.identify, saldl_tf.restore))  # noqa: B023
         rows.append([method, f"{elapsed:.2f}", f"{elapsed / restoring:.3f}"])
@@ -233,7 +252,7 @@ def recognition(scratch: Path) -> Rows:
 
 PARTS = {
     part.__name__.replace("_", "-"): part
-    for part in (start_up, halftoning, models, pages, recognition, training)
+    for part in (start_up, halftoning, models, pages, scans, recognition, training)
 }
 
 

@@ -15,9 +15,8 @@ import numpy as np
 from PIL import Image
 
 import saldl_tf
-from saldl_tf.classical.gaussian import gaussian
 from saldl_tf.cli import shell
-from saldl_tf.evaluation.metrics import psnr
+from saldl_tf.evaluation.metrics import best_blur, psnr
 from saldl_tf.evaluation.tables import markdown
 from saldl_tf.files.originals import find_originals, read_original
 from saldl_tf.files.samples import is_neutral
@@ -26,7 +25,6 @@ from saldl_tf.inference.hints import hints_for
 from saldl_tf.inference.painting import Painter
 
 Maker = Callable[[Image.Image], Image.Image]
-SIGMAS = np.geomspace(0.3, 8, 36)
 
 
 def piped(*commands: str) -> Maker:
@@ -84,17 +82,6 @@ GROUPS = {
 }
 
 
-def best_blur(original: np.ndarray, dots: np.ndarray) -> float:
-    """PSNR rises and then falls with the width, so the search stops at the first fall."""
-    best = psnr(original, dots)
-    for sigma in SIGMAS:
-        score = psnr(original, gaussian(dots.astype(np.float32), sigma).round())
-        if score < best - 0.01:
-            break
-        best = max(best, score)
-    return best
-
-
 def untold(run: str, dots: np.ndarray, period: int | None) -> np.ndarray:
     model, restored = load_model(run), np.empty_like(dots)
     Painter(model, hints_for(model, dots[..., None], None, None, period)).paint(
@@ -119,7 +106,7 @@ def score(flags: Namespace) -> None:
                 )
                 if np.array_equal(dots, original):  # It had no more colours than the palette.
                     continue
-                blur = best_blur(original, dots)
+                blur = psnr(original, best_blur(original, dots))
                 found = saldl_tf.identify(dots)
                 restored = (
                     untold(flags.untold, dots, found.period) if flags.untold else saldl_tf.restore(dots)

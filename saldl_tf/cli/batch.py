@@ -58,6 +58,10 @@ def add_file_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace outputs that exist")
 
 
+def add_dpi_flag(parser: ArgumentParser) -> None:
+    parser.add_argument("--dpi", type=shell.positive(float), help="a scan's resolution (default: the file's)")
+
+
 @contextlib.contextmanager
 def input_paths(inputs: list[str]) -> Iterator[list[Path]]:
     """Standard input is saved to a file first, as decoders seek."""

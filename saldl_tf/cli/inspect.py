@@ -9,13 +9,14 @@ from saldl_tf.cli import batch, shell
 
 def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument("inputs", nargs="+", metavar="INPUT", help="files, folders, or - for standard input")
+    batch.add_dpi_flag(parser)
     parser.add_argument("--json", action="store_true", help="print a list with one object for each page")
 
 
 def run(flags: Namespace) -> int:
     from saldl_tf.files.planning import find_sources
     from saldl_tf.files.reading import read_pages
-    from saldl_tf.inference.restoration import identify_pixels
+    from saldl_tf.inference.restoration import identify_page
 
     rows: list[dict[str, Any]] = []
     status = 0
@@ -27,7 +28,7 @@ def run(flags: Namespace) -> int:
                     raise pictures
                 unit, number = "image" if pictures.suffix == ".pdf" else "page", 0
                 for number, page in enumerate(read_pages(pictures), 1):
-                    found, (height, width) = identify_pixels(page.pixels, page.alpha), page.pixels.shape[:2]
+                    found, (height, width) = identify_page(page, flags.dpi), page.pixels.shape[:2]
                     rows.append(
                         {"file": name, unit: number, "width": width, "height": height, **found.as_dict()}
                     )

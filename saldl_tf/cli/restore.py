@@ -14,8 +14,10 @@ def add_flags(parser: ArgumentParser) -> None:
     batch.add_file_flags(parser)
     add = parser.add_argument
     add("--model", default="auto", metavar="NAME|RUN", help="see saldl models (default: auto)")
-    add("--fast", action="store_true", help="auto takes fs-fast in place of fs-best")
+    add("--fast", action="store_true", help="fs-fast in place of fs-best, and scans at a lower resolution")
     add("--tone", choices=["srgb", "linear"], default="srgb", help="linear: it was dithered in linear light")
+    add("--lpi", type=shell.positive(float), help="a scanned print's lines per inch (default: measured)")
+    batch.add_dpi_flag(parser)
     add("--depth", type=int, choices=[8, 16], help="bits in each sample (default: 16 only for 16-bit input)")
     add("--report", type=Path, metavar="PAGE.html", help="write a page with each file before and after")
 
@@ -24,9 +26,9 @@ def run(flags: Namespace) -> int:
     from saldl_tf.evaluation import page as report
     from saldl_tf.files.stamp import digest
     from saldl_tf.inference.catalogue import model_files
-    from saldl_tf.inference.restoration import Settings, restore_pixels
+    from saldl_tf.inference.restoration import Settings, restore_page
 
-    settings = Settings(flags.model, flags.fast, flags.tone)
+    settings = Settings(flags.model, flags.fast, flags.tone, flags.lpi, flags.dpi)
     weights = model_files(flags.model) or [flags.model]
     if flags.report:
         report.check_free(flags.report)
@@ -35,7 +37,7 @@ def run(flags: Namespace) -> int:
 
     def change(name: str, page: Page) -> tuple[Page | None, str]:
         dtype = f"uint{flags.depth}" if flags.depth else page.pixels.dtype
-        restored = restore_pixels(page.pixels, page.alpha, settings, dtype)
+        restored = restore_page(page, settings, dtype)
         if restored.warning and name not in warned:
             warned.add(name)
             shell.say(f"warning: {name}: {restored.warning}")

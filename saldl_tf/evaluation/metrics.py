@@ -5,6 +5,8 @@ import math
 import cv2
 import numpy as np
 
+from saldl_tf.classical.gaussian import gaussian
+
 SSIM_WINDOW = 11
 
 
@@ -12,6 +14,18 @@ def psnr(original: np.ndarray, restored: np.ndarray) -> float:
     """Peak signal-to-noise ratio in dB over all values; infinite for equal arrays."""
     error = float(np.mean(np.square(np.subtract(original, restored, dtype=np.float64))))
     return 10 * math.log10(255**2 / error) if error else math.inf
+
+
+def best_blur(original: np.ndarray, dots: np.ndarray) -> np.ndarray:
+    """The Gaussian blur of `dots` that is nearest the original. PSNR rises and then falls with its width."""
+    best, score, values = dots, psnr(original, dots), dots.astype(np.float32)
+    for sigma in 0.3 * (8 / 0.3) ** (np.arange(46) / 35):
+        blurred = gaussian(values, sigma).round()
+        if (new := psnr(original, blurred)) < score - 0.01:
+            break
+        if new > score:
+            best, score = blurred, new
+    return best
 
 
 def ssim(original: np.ndarray, restored: np.ndarray) -> float:

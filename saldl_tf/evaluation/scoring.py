@@ -12,8 +12,9 @@ import numpy as np
 from saldl_tf.errors import InputError
 from saldl_tf.evaluation.metrics import psnr, ssim
 from saldl_tf.files.originals import find_originals, read_original
+from saldl_tf.files.page import Page
 from saldl_tf.inference.catalogue import AUTO, load_model
-from saldl_tf.inference.restoration import Settings, restore_pixels
+from saldl_tf.inference.restoration import Settings, restore_page
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,9 +30,9 @@ class Case:
         """The original and its halftone, as `[H, W, C]` uint8."""
         original = np.atleast_3d(read_original(self.original, colour=self.colour))
         if isinstance(self.halftone, str):
-            from saldl_tf.halftoning.methods import dither
+            from saldl_tf.halftoning.methods import Dither, dither
 
-            return original, dither(original, self.halftone)
+            return original, dither(original, Dither(self.halftone))
         dots = np.atleast_3d(read_original(self.halftone, colour=self.colour))
         if dots.shape != original.shape:
             sizes = ["{1}x{0}".format(*picture.shape) for picture in (dots, original)]
@@ -98,7 +99,7 @@ def find_cases(
 
 def restore_with(model: str, dots: np.ndarray) -> np.ndarray:
     """`[H, W, C]` uint8 in and out."""
-    pixels = restore_pixels(dots, None, Settings(model, check_fit=False), np.uint8).pixels
+    pixels = restore_page(Page(dots), Settings(model, check_fit=False), np.uint8).pixels
     return dots if pixels is None else np.broadcast_to(pixels, dots.shape)
 
 

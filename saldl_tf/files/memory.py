@@ -1,12 +1,13 @@
 """Arrays and Pillow images as pages, and back."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from saldl_tf.errors import InputError
-from saldl_tf.files.page import Page, split_alpha
+from saldl_tf.files.page import Metadata, Page, split_alpha
 from saldl_tf.files.samples import convert
 
 
@@ -39,7 +40,8 @@ def from_memory(image: Any, *, dots: bool = False) -> Page:
     if isinstance(image, Image.Image):
         if 0 in image.size:
             raise InputError(f"expected a picture with pixels, got size {image.size}")
-        return from_image(image)
+        across, down = np.resize(np.abs(np.array(image.info.get("dpi") or 0, float)), 2)
+        return dataclasses.replace(from_image(image), metadata=Metadata(dpi=(across, down)))
     values = np.asarray(image)
     if values.ndim not in (2, 3) or not values.size or np.atleast_3d(values).shape[2] > 4:
         raise InputError(f"expected an array of shape [H, W] or [H, W, 1 to 4], got {values.shape}")

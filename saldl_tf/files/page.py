@@ -1,6 +1,8 @@
 """One page or frame of a file, as every reader gives it and every writer takes it."""
 
 import dataclasses
+import math
+from numbers import Real
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -41,6 +43,13 @@ class Metadata:
     text: dict[str, str] = dataclasses.field(default_factory=dict)
     milliseconds: float = 0
     plays: int = 0
+
+    def resolution(self, given: float | None = None) -> float | None:
+        """Pixels to the inch, `given` or else the file's. Programs write 72 or 96 when they do not know."""
+        if given is not None and not (isinstance(given, Real) and 0 < given < math.inf):
+            raise InputError(f"expected a positive dpi, got {given!r}")
+        stated = math.sqrt(math.prod(self.dpi or [0]))
+        return given or (stated if 97 < stated < 1e5 else None)
 
     @property
     def orientation(self) -> int:

@@ -2,17 +2,19 @@
 
 import contextlib
 import dataclasses
+import math
 import tempfile
 from collections.abc import Callable, Iterator
+from decimal import Decimal
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import pikepdf
 from pikepdf import Dictionary, Name
 
 from saldl_tf.errors import InputError
-from saldl_tf.files.page import Page, check_pages, check_size
+from saldl_tf.files.page import Metadata, Page, check_pages, check_size
 from saldl_tf.files.pdf_images import decode_image, describe_replacement, is_stencil
 from saldl_tf.files.pdf_spool import Spool
 from saldl_tf.files.reading import decoding
@@ -22,13 +24,19 @@ _SMALLEST_INLINE_BYTES = 256
 
 @dataclasses.dataclass(frozen=True)
 class _Use:
-    """An image, and the page or form that may draw it under `name`."""
+    """An image, and the page or form that may draw it under `name`, over `area` square points."""
 
     page: int
     canvas: pikepdf.Object
     resources: pikepdf.Object
     name: str
     image: pikepdf.Object
+    area: float
+
+    def decode(self) -> Page:
+        page = decode_image(self.image)
+        dpi = 72 * math.sqrt(page.pixels[..., 0].size / self.area) if self.area else 0
+        return dataclasses.replace(page, metadata=Metadata(dpi=(dpi, dpi) if dpi else None))
 
 
 class PdfFile:
@@ -50,7 +58,7 @@ class PdfFile:
         with self._open() as pdf:
             for uses in _by_image(pdf):
                 with contextlib.suppress(InputError), decoding():
-                    yield decode_image(uses[0].image)
+                    yield uses[0].decode()
 
     def rewrite(self, change: Callable[[Page], Page | None], file: BinaryIO, stamp: bytes) -> list[str]:
         """Writes the document with each image through `change`. Returns a line for each that was left."""
@@ -61,7 +69,7 @@ class PdfFile:
                 image = uses[0].image
                 try:
                     with decoding():
-                        old = decode_image(image)
+                        old = uses[0].decode()
                     if is_stencil(image) and any(map(_has_soft_masks, uses)):
                         raise InputError("is a stencil that may be under a soft mask")
                 except InputError as error:
@@ -97,32 +105,61 @@ def _uses(pdf: pikepdf.Pdf) -> Iterator[_Use]:
     for number, page in enumerate(pdf.pages, 1):
         notes = [note for note in page.get(Name.Annots) or [] if isinstance(note, Dictionary)]
         looks = [note.get(Name.AP, {}).get(Name.N) for note in notes]
-        pending = [(canvas, Dictionary()) for canvas in (page.obj, *filter(_is_stream, looks))]
+        pending = [
+            (canvas, Dictionary(), _number(page.get(Name.UserUnit)) ** 2)
+            for canvas in (page.obj, *filter(_is_stream, looks))
+        ]
         while pending:
-            canvas, inherited = pending.pop()
+            canvas, inherited, outer = pending.pop()
             if canvas.objgen in seen:
                 continue
             seen.add(canvas.objgen)
             resources = canvas.get(Name.Resources, inherited)
-            for name, item in _drawn(canvas, resources):
+            for name, item, area in _drawn(canvas, resources, outer):
                 if item.get(Name.Subtype) == Name.Image:
-                    yield _Use(number, canvas, resources, name, item)
+                    yield _Use(number, canvas, resources, name, item, area)
                 else:
-                    pending.append((item, resources))
+                    pending.append((item, resources, area))
 
 
-def _drawn(canvas: pikepdf.Object, resources: pikepdf.Object) -> Iterator[tuple[str, pikepdf.Object]]:
-    """The images, forms and patterns that a canvas names. Its resources may be those of the whole file."""
+def _drawn(
+    canvas: pikepdf.Object, resources: pikepdf.Object, outer: float
+) -> Iterator[tuple[str, pikepdf.Object, float]]:
+    """The images, forms and patterns that a canvas names, and the area of a unit square where it is largest.
+
+    Its resources may be those of the whole file.
+    """
     groups = {"Do": resources.get(Name.XObject), "scn": resources.get(Name.Pattern)}
     if not any(groups.values()):
         return
-    steps = pikepdf.parse_content_stream(canvas, "Do scn")
-    named = ((str(step.operator), step.operands[-1]) for step in steps if step.operands)
-    for operator, name in dict.fromkeys(
-        (operator, str(name)) for operator, name in named if isinstance(name, Name)
-    ):
+    areas = [outer * _area(canvas.get(Name.Matrix, (1, 0, 0, 1, 0, 0)))]
+    named: dict[tuple[str, str], float] = {}
+    for step in pikepdf.parse_content_stream(canvas, "Do scn q Q cm"):
+        operator = str(step.operator)
+        if operator == "q":
+            areas.append(areas[-1])
+        elif operator == "Q" and len(areas) > 1:
+            areas.pop()
+        elif operator == "cm":
+            areas[-1] *= _area(step.operands)
+        elif step.operands and isinstance(name := step.operands[-1], Name):
+            named[operator, str(name)] = max(areas[-1], named.get((operator, str(name)), 0))
+    for (operator, name), area in named.items():
         if _is_stream(item := (groups[operator] or {}).get(name)):
-            yield name, item
+            yield name, item, area
+
+
+def _area(matrix: Any) -> float:
+    """By how much a transformation multiplies areas; 1 for a malformed one, which viewers skip."""
+    try:
+        a, b, c, d, _, _ = map(float, matrix)
+    except (TypeError, ValueError):
+        return 1
+    return abs(a * d - b * c)
+
+
+def _number(value: Any) -> float:
+    return float(value) if isinstance(value, (int, Decimal)) else 1
 
 
 def _by_image(pdf: pikepdf.Pdf) -> list[list[_Use]]:
@@ -131,7 +168,7 @@ def _by_image(pdf: pikepdf.Pdf) -> list[list[_Use]]:
     grouped: dict[tuple[int, int], list[_Use]] = {}
     for use in _uses(pdf):
         grouped.setdefault(use.image.objgen, []).append(use)
-    return list(grouped.values())
+    return [sorted(uses, key=lambda use: -use.area) for uses in grouped.values()]
 
 
 def _is_stream(item: object) -> bool:

@@ -72,6 +72,42 @@ def diffuse_to_palette(
     return _diffuse_to_palette(image.copy(), palette, kernel.weights(), serpentine)
 
 
+def diffuse_in_order(values: np.ndarray, order: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Knuth's dot diffusion, in any order: a pixel's error goes to the neighbours that are yet to come.
+
+    Args:
+        values: `[H, W]` floats in 0..1.
+        order: `[H, W]`; the lowest goes first.
+        weights: of the neighbours, as a square with the pixel in the middle.
+
+    Returns:
+        `[H, W]` bool.
+    """
+    reach = len(weights) // 2
+    rows, columns = np.divmod(np.argsort(order, None, kind="stable"), order.shape[1])
+    waiting = np.pad(np.ones(order.shape), reach)
+    return _diffuse_in_order(np.pad(values.astype(np.float64), reach), waiting, rows, columns, weights)
+
+
+@numba.njit(cache=True, nogil=True)
+def _diffuse_in_order(
+    wanted: np.ndarray, waiting: np.ndarray, rows: np.ndarray, columns: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    side, reach = len(weights), len(weights) // 2
+    white = np.empty((wanted.shape[0] - 2 * reach, wanted.shape[1] - 2 * reach), np.bool_)
+    for y, x in zip(rows, columns):  # noqa: B905
+        waiting[y + reach, x + reach], total = 0, 1e-9
+        white[y, x] = wanted[y + reach, x + reach] >= 0.5
+        error = wanted[y + reach, x + reach] - white[y, x]
+        for down, across in np.ndindex(side, side):
+            total += weights[down, across] * waiting[y + down, x + across]
+        for down, across in np.ndindex(side, side):
+            wanted[y + down, x + across] += (
+                error / total * weights[down, across] * waiting[y + down, x + across]
+            )
+    return white
+
+
 @numba.njit(cache=True, nogil=True)
 def _diffuse(grey: np.ndarray, tones: np.ndarray, weights: np.ndarray, serpentine: bool) -> np.ndarray:
     height, width = grey.shape

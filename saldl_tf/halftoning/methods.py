@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from saldl_tf.errors import InputError, look_up
-from saldl_tf.halftoning import curve, ordered
+from saldl_tf.halftoning import curve, ordered, printing
 from saldl_tf.halftoning.diffusion import KERNELS, STORED_TONES, Kernel, diffuse, diffuse_to_palette
 from saldl_tf.halftoning.palette import nearest_colours, palette_step
 from saldl_tf.halftoning.tone import to_linear
@@ -75,40 +75,51 @@ METHODS: dict[str, Callable[[_Job], np.ndarray]] = {
     "clustered-dot": functools.partial(_matrix, lambda: ordered.clustered(8)),
     "white-noise": lambda job: _thresholds(job.rng.random(job.stored.shape[:2], np.float32), job),
 }
+PRINT = "print"
 _TONES = {"srgb": STORED_TONES, "linear": to_linear(STORED_TONES)}
 
 
-def check_settings(method: str, serpentine: bool, levels: int, palette: object, tone: str) -> None:
-    """Raises `InputError` for settings that `halftone` would refuse for any picture."""
-    look_up(METHODS, method, "method")
-    look_up(_TONES, tone, "tone")
-    if serpentine and method not in KERNELS:
-        raise InputError(f"serpentine goes with {', '.join(KERNELS)}; got {method}")
-    if not 2 <= levels <= 256 or (levels != 2 and palette is not None):
-        raise InputError(f"expected 2 to 256 levels, or a palette in their place; got {levels} levels")
-    if isinstance(palette, int) and not 2 <= palette <= 256:
-        raise InputError(f"expected a palette of 2 to 256 colours, got {palette}")
+@dataclasses.dataclass(frozen=True)
+class Dither:
+    """The choices of `saldl_tf.halftone`. Those that suit no picture are refused at once."""
+
+    method: str = "floyd-steinberg"
+    serpentine: bool = False
+    levels: int = 2
+    palette: int | Sequence[Sequence[int]] | None = None
+    tone: str = "srgb"
+    seed: int = 0
+    lpi: float | None = None
+
+    def __post_init__(self) -> None:
+        look_up(dict.fromkeys([*METHODS, PRINT]), self.method, "method")
+        look_up(_TONES, self.tone, "tone")
+        if self.serpentine and self.method not in KERNELS:
+            raise InputError(f"serpentine goes with {', '.join(KERNELS)}; got {self.method}")
+        if not 2 <= self.levels <= 256 or (self.levels != 2 and self.palette is not None):
+            raise InputError(
+                f"expected 2 to 256 levels, or a palette in their place; got {self.levels} levels"
+            )
+        if isinstance(self.palette, int) and not 2 <= self.palette <= 256:
+            raise InputError(f"expected a palette of 2 to 256 colours, got {self.palette}")
+        if self.method == PRINT and (self.levels != 2 or self.palette is not None or self.tone != "srgb"):
+            raise InputError("print has its own inks, and takes no levels, palette or tone")
+        if self.method != PRINT and self.lpi is not None:
+            raise InputError(f"lpi goes with print; got {self.method}")
 
 
-def dither(
-    pixels: np.ndarray,
-    method: str = "floyd-steinberg",
-    *,
-    serpentine: bool = False,
-    levels: int = 2,
-    palette: int | Sequence[Sequence[int]] | None = None,
-    tone: str = "srgb",
-    seed: int = 0,
-) -> np.ndarray:
+def dither(pixels: np.ndarray, how: Dither, dpi: float | None = None) -> np.ndarray:
     """`saldl_tf.halftone` on `[H, W, C]` uint8. A palette that is not grey gives three channels."""
-    check_settings(method, serpentine, levels, palette, tone)
-    rng = np.random.default_rng(seed)
-    if palette is None:
-        colours = np.linspace(0, 255, levels).round().astype(np.uint8)[:, None]
+    rng = np.random.default_rng(how.seed)
+    if how.method == PRINT:
+        lpi = printing.LPI if how.lpi is None else how.lpi
+        return printing.print_and_scan(pixels, lpi, dpi or printing.DPI, rng)
+    if how.palette is None:
+        colours = np.linspace(0, 255, how.levels).round().astype(np.uint8)[:, None]
     else:
-        pixels, colours = _with_palette(pixels, palette)
+        pixels, colours = _with_palette(pixels, how.palette)
     parts = np.split(pixels, pixels.shape[2] // colours.shape[1], 2)
-    dots = [METHODS[method](_Job(part, colours, _TONES[tone], serpentine, rng)) for part in parts]
+    dots = [METHODS[how.method](_Job(part, colours, _TONES[how.tone], how.serpentine, rng)) for part in parts]
     return np.concatenate(dots, 2) if len(dots) > 1 else dots[0]
 
 

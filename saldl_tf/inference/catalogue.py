@@ -16,11 +16,12 @@ AUTO = "auto"
 _DICTIONARIES = "dictionaries.npz"
 
 SHIPPED = {
-    AUTO: "recognises the halftone, and chooses among fs-best, dither and palette",
+    AUTO: "recognises the halftone, and chooses among fs-best, dither, palette and print",
     "fs-best": "Floyd-Steinberg, the best picture",
     "fs-fast": "Floyd-Steinberg, for batches and large pages",
     "dither": "any dither; it hands palette images to palette",
     "palette": "images dithered to a palette or to several greys",
+    "print": "scans of printed pages: grey, colour or 1-bit",
     "saldl": "structure-aware layer decomposition learning",
     "sa-dcnn": "the structure-aware DCNN",
     "dcnn": "a plain stack of convolutions",

@@ -5,7 +5,8 @@ The shipped `recogniser` and `dither` models use both by their position here.
 
 import numpy as np
 
-ERROR_DIFFUSION, ORDERED, RANDOM, PALETTE, NONE = "error-diffusion", "ordered", "random", "palette", "none"
+ERROR_DIFFUSION, ORDERED, RANDOM = "error-diffusion", "ordered", "random"
+PALETTE, PRINT, NONE = "palette", "print", "none"
 
 RASTER = (
     "floyd-steinberg",

@@ -1,6 +1,7 @@
 """Undoes what happened to a halftone after it was made: enlargement, tint and lossy compression."""
 
 import dataclasses
+import math
 
 import cv2
 import numpy as np
@@ -19,6 +20,10 @@ class Grid:
 
     scale: tuple[int, int] = (1, 1)
     cut: tuple[int, int] = (0, 0)
+
+    @property
+    def mean_scale(self) -> float:
+        return math.sqrt(math.prod(self.scale))
 
     def shrink(self, pixels: np.ndarray) -> np.ndarray:
         """One pixel for each dot."""

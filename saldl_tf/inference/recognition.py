@@ -14,6 +14,7 @@ from saldl_tf.inference.hints import colour_codes
 from saldl_tf.inference.kinds import FAMILY_OF, KINDS, ORIENTATIONS
 from saldl_tf.inference.periodicity import find_period
 from saldl_tf.inference.regions import CELL
+from saldl_tf.inference.screens import Screen
 from saldl_tf.inference.tiling import Tile, Window, for_each_tile
 
 SURE = 0.95
@@ -31,6 +32,7 @@ class Region:
         kind: the likeliest of `kinds.KINDS`, if it is black and white.
         kind_confidence: in that kind and, where it has one, its orientation.
         period: the side of its threshold matrix, where one shows.
+        screens: those of a scanned print.
     """
 
     window: Window
@@ -40,6 +42,7 @@ class Region:
     kind_confidence: float = 0.0
     orientation: str | None = None
     period: int | None = None
+    screens: tuple[Screen, ...] = ()
 
     @property
     def is_floyd_steinberg(self) -> bool:

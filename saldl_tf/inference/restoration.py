@@ -7,16 +7,21 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from saldl_tf.errors import InputError, look_up
+from saldl_tf.files.page import Page
 from saldl_tf.files.samples import convert, is_neutral
+from saldl_tf.halftoning.ruling import screen_period
 from saldl_tf.inference import kinds
-from saldl_tf.inference.analysis import Identification, Layer, analyse
+from saldl_tf.inference.analysis import Identification, analyse
 from saldl_tf.inference.catalogue import AUTO, load_model
+from saldl_tf.inference.descreening import descreener
 from saldl_tf.inference.fit import floyd_steinberg_misfit, misfit_warning
 from saldl_tf.inference.hints import hints_for
+from saldl_tf.inference.layers import Layer
 from saldl_tf.inference.model import Model
 from saldl_tf.inference.painting import Hints, Painter
 from saldl_tf.inference.plain_form import few_colours
 from saldl_tf.inference.recognition import Region
+from saldl_tf.inference.screens import Screen
 from saldl_tf.inference.transparency import fill_hidden
 
 
@@ -26,20 +31,26 @@ class Settings:
 
     Attributes:
         model: `auto`, or anything that `load_model` takes.
-        fast: `auto` takes `fs-fast` in place of `fs-best`.
+        fast: `auto` takes `fs-fast` in place of `fs-best`, and `print` works at a lower resolution.
         tone: `linear` if the dithering was done in linear light, else `srgb`.
+        lpi: the ruling of a scanned print, in place of the measured one.
+        dpi: the resolution, in place of the one that the file gives.
         check_fit: whether to look if a named model suits the picture.
     """
 
     model: str | os.PathLike[str] = AUTO
     fast: bool = False
     tone: str = "srgb"
+    lpi: float | None = None
+    dpi: float | None = None
     check_fit: bool = True
 
     def __post_init__(self) -> None:
         look_up({"srgb": 0, "linear": 1}, self.tone, "tone")
         if self.model != AUTO and "orientation" in load_model(self.model).outputs:
             raise InputError(f"{self.model}: recognises halftones, and does not restore them")
+        if self.lpi is not None and self.model != AUTO and not _descreens(load_model(self.model), ()):
+            raise InputError(f"lpi goes with auto or print; got {self.model}")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,15 +74,13 @@ class Restored:
         return f"{self.found}; {done}" if self.found else done
 
 
-def identify_pixels(pixels: np.ndarray, alpha: np.ndarray | None = None) -> Identification:
-    return analyse(convert(_visible(pixels, alpha), np.uint8))[1]
+def identify_page(page: Page, dpi: float | None = None) -> Identification:
+    return analyse(convert(_visible(page), np.uint8), page.metadata.resolution(dpi))[1]
 
 
-def restore_pixels(
-    pixels: np.ndarray, alpha: np.ndarray | None, settings: Settings, dtype: DTypeLike
-) -> Restored:
-    """Restores grey, RGB or CMYK `[H, W, C]` of any type into a new array of `dtype`."""
-    pixels = _visible(pixels, alpha)
+def restore_page(page: Page, settings: Settings, dtype: DTypeLike) -> Restored:
+    """Restores a page's pixels, which may be of any type, into a new array of `dtype`."""
+    pixels, dpi = _visible(page), page.metadata.resolution(settings.dpi)
     named = None if settings.model == AUTO else load_model(settings.model)
 
     def as_it_is(model: Model, hints: Hints) -> np.ndarray:
@@ -85,8 +94,13 @@ def restore_pixels(
         return Restored(as_it_is(named, {}), None, (named.card.name,), warning)
 
     stored = convert(pixels, np.uint8)
-    layers, found = analyse(stored)
-    if named and (not layers or "gaps" in named.card.inputs):
+    layers, found = analyse(stored, dpi, _given_period(settings.lpi, dpi))
+    scanned = bool(layers) and layers[0].is_scan
+    if _descreens(named, found.screens) and (scanned or not found.screens):
+        model = _descreener(named, stored, found.screens, settings)
+        warning = None if scanned else misfit_warning(model, found)
+        return Restored(as_it_is(model, {}), found, (model.card.name,), warning)
+    if named and (not layers or scanned or "gaps" in named.card.inputs):
         warning = None if len(found.colours) > 2 else misfit_warning(named, found)
         out = as_it_is(named, hints_for(named, stored, few_colours(stored)))
         return Restored(out, found, (named.card.name,), warning)
@@ -105,17 +119,38 @@ def restore_pixels(
     return Restored(out, found, tuple(used))
 
 
-def _visible(pixels: np.ndarray, alpha: np.ndarray | None) -> np.ndarray:
-    pixels = fill_hidden(pixels, alpha)
+def _given_period(lpi: float | None, dpi: float | None) -> float | None:
+    if lpi is None:
+        return None
+    if dpi is None:
+        raise InputError("its resolution is unknown, so lpi says nothing; give dpi too")
+    return screen_period(lpi, dpi)
+
+
+def _visible(page: Page) -> np.ndarray:
+    pixels = fill_hidden(page.pixels, page.alpha)
     return np.ascontiguousarray(pixels[..., :1]) if is_neutral(pixels) else pixels
 
 
 def _choose(layer: Layer, region: Region, named: Model | None, settings: Settings) -> Model:
     if layer.is_palette:
         return load_model("palette")
+    if _descreens(named, region.screens):
+        return _descreener(named, layer.dots[region.window], region.screens, settings)
     if region.is_floyd_steinberg and not named:
         return load_model("fs-fast" if settings.fast else "fs-best")
     return named or load_model("dither")
+
+
+def _descreens(named: Model | None, screens: tuple[Screen, ...]) -> bool:
+    return "screened" in named.card.inputs if named else bool(screens)
+
+
+def _descreener(
+    named: Model | None, pixels: np.ndarray, screens: tuple[Screen, ...], settings: Settings
+) -> Model:
+    period = max((screen.period for screen in screens), default=1)  # The network leaves what is too coarse.
+    return descreener(named or load_model("print"), pixels, period, fast=settings.fast)
 
 
 def _restore_region(layer: Layer, region: Region, model: Model, settings: Settings, out: np.ndarray) -> None:

@@ -4,12 +4,15 @@ import dataclasses
 import functools
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 from saldl_tf.inference.model import Model
 
 Window = tuple[slice, slice]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -60,7 +63,11 @@ def tiles(height: int, width: int, model: Model) -> list[Tile]:
 
 def for_each_tile(height: int, width: int, model: Model, work: Callable[[Tile], object]) -> None:
     """Calls `work` on the shared threads, and returns when all tiles are done."""
-    list(_threads().map(work, tiles(height, width, model)))
+    in_parallel(work, tiles(height, width, model))
+
+
+def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    return list(_threads().map(work, items))
 
 
 def abandon_tiles() -> None:

@@ -27,10 +27,7 @@ def detail_net(size: Size, channels: int = 1, hints: tuple[str, ...] = (), kinds
     if kinds:
         inputs["kind"] = plane("kind", kinds)
         x = x + convolve(inputs["kind"], "detail_kind", size.width, 1)
-    for index in range(size.depth):
-        x = _residual_block(x, f"detail_{index}")
-        if index == 0 and size.coarse_depth:
-            x = x + _coarse_blocks(x, size.coarse_depth)
+    x = _blocks(x, "detail_", (size.depth, size.coarse_depth, size.far_depth))
     base = GaussianBlur(name="gaussian")(inputs.get("demodulated", halftone))
     # Detail is small. Scaling it down makes the optimiser's steps in the last layer small too.
     detail = 0.1 * head("detail", x, halftone, size, gain=0.1)
@@ -42,12 +39,18 @@ def _residual_block(x: KerasTensor, name: str) -> KerasTensor:
     return x + convolve(inner, f"{name}b", x.shape[-1], 3, gain=0.3)
 
 
-def _coarse_blocks(x: KerasTensor, depth: int) -> KerasTensor:
-    """Blocks at half the resolution and twice the width cost the same, and see twice as far."""
-    coarse = convolve(x, "detail_halve", 2 * x.shape[-1], 1, fold=2)
-    for index in range(depth):
-        coarse = _residual_block(coarse, f"detail_coarse{index}")
-    return Unfold(2)([convolve(coarse, "detail_double", 4 * x.shape[-1], 1, gain=0.3), x])
+def _blocks(x: KerasTensor, name: str, depths: tuple[int, ...]) -> KerasTensor:
+    """`depths[0]` blocks, and after the first of them a detour through the rest at half the resolution.
+
+    There, blocks of twice the width cost the same, and see twice as far.
+    """
+    width = x.shape[-1]
+    for index in range(depths[0]):
+        x = _residual_block(x, f"{name}{index}")
+        if index == 0 and any(depths[1:]):
+            coarse = _blocks(convolve(x, f"{name}halve", 2 * width, 1, fold=2), f"{name}coarse", depths[1:])
+            x = x + Unfold(2)([convolve(coarse, f"{name}double", 4 * width, 1, gain=0.3), x])
+    return x
 
 
 _STAGES = (Stage("detail", ("detail",), {"output": "original"}),)
@@ -74,14 +77,21 @@ DITHER = Method(
     "dither",
     functools.partial(detail_net, hints=("thresholds", "demodulated"), kinds=KIND_COUNT),
     _STAGES,
-    _presets(Size(16, 4, coarse_depth=3), 3.5e-3, 30),
+    _presets(Size(24, 3, coarse_depth=3, far_depth=1), 2.5e-3, 120),
     "dithers",
 )
 DITHER_TRIAL = dataclasses.replace(DITHER, name="dither-trial", examples="dithers-trial")
+PRINT = Method(
+    "print",
+    functools.partial(detail_net, channels=3, hints=("screened", "noise")),
+    _STAGES,
+    _presets(Size(48, 3, first_kernel=3, fold=2, coarse_depth=3), 2.5e-3, 120),
+    "prints",
+)
 PALETTE = Method(
     "palette",
     functools.partial(detail_net, channels=3, hints=("gaps",)),
     _STAGES,
-    _presets(Size(24, 4, first_kernel=3), 3.5e-3, 15),
+    _presets(Size(24, 3, first_kernel=3, coarse_depth=2, far_depth=1), 2.5e-3, 120),
     "palettes",
 )

@@ -14,6 +14,7 @@ METHODS = {
         detail_net.DITHER,
         detail_net.DITHER_TRIAL,
         detail_net.PALETTE,
+        detail_net.PRINT,
         recogniser.RECOGNISER,
         saldl.SALDL,
         sa_dcnn.SA_DCNN,

@@ -12,9 +12,11 @@ from PIL import Image
 from saldl_tf.halftoning.diffusion import KERNELS, diffuse
 from saldl_tf.halftoning.ordered import tiled
 from saldl_tf.inference import hints
+from saldl_tf.inference.descreening import noise_hint
 from saldl_tf.inference.kinds import KINDS, ORIENTATIONS, RASTER, SERPENTINE, orient
 from saldl_tf.inference.plain_form import few_colours
-from saldl_tf.training import pages, random_dithers, random_palettes, scenes
+from saldl_tf.training import pages, random_dithers, random_palettes, random_prints, scenes
+from saldl_tf.training.random_dithers import NAMELESS
 
 Planes = dict[str, np.ndarray]
 
@@ -25,6 +27,7 @@ class Examples:
 
     Attributes:
         make: from a uint8 picture to planes of one height and width, on the scale of grey levels.
+            A plane that is the same everywhere may be `[1, 1, C]`, if the network spreads it.
         colour: whether `make` takes `[H, W, 3]` pictures rather than `[H, W]`.
         keeps_size: whether the planes have the size of the picture, which must then hold a patch.
     """
@@ -66,30 +69,27 @@ def _floyd_steinberg(picture: np.ndarray, rng: Generator) -> Planes:
 # How often each kind is drawn. Matrices and curves vary more than a named kernel does.
 _DITHER_SHARES = dict.fromkeys(KINDS, 1.0) | {
     "other-kernel": 2,
-    "serpentine-floyd-steinberg": 2.5,
+    "serpentine-floyd-steinberg": 4,
     "serpentine-other-kernel": 1.5,
     "riemersma": 3,
-    "hilbert": 1.5,
+    "hilbert": 2,
     "blue-noise": 2,
-    "bayer": 5,
+    "bayer": 7,
     "clustered-dot": 10,
 }
 _PAGE_SHARES = _DITHER_SHARES | {
     "floyd-steinberg": 8,
     "atkinson": 7,
+    "serpentine-floyd-steinberg": 2.5,
     "bayer": 2,
     "clustered-dot": 5,
     "riemersma": 2,
 }
 
 
-def _draw_kind(shares: Mapping[str, float], rng: Generator) -> str:
-    return str(rng.choice(list(shares), p=np.array(list(shares.values())) / sum(shares.values())))
-
-
 def _dithers(picture: np.ndarray, rng: Generator, shares: Mapping[str, float]) -> Planes:
     """Any dither, with what recognition would say of it: usually the truth, at times nothing or a lie."""
-    original, kind = scenes.scene(picture, rng, drawn=0.12), _draw_kind(shares, rng)
+    original, kind = scenes.scene(picture, rng, drawn=0.12), scenes.draw_from(shares, rng)
     dithered = random_dithers.dither(original, kind, rng)
     dots, luck = dithered.white * np.uint8(255), rng.random()
     thresholds, demodulated = (
@@ -99,12 +99,13 @@ def _dithers(picture: np.ndarray, rng: Generator, shares: Mapping[str, float]) -
     if dithered.period and rng.random() < (0.6 if kind == "blue-noise" else 0.95):
         thresholds = tiled(hints.estimate_matrix(dots, dithered.period), *dots.shape)
         demodulated = 255 * hints.demodulate(dots, thresholds)
-    told = None if luck < 0.12 else _draw_kind(shares, rng) if luck < 0.14 else kind
+    mistaken = luck < 0.14 or (kind == NAMELESS and luck > 0.6)
+    told = None if luck < 0.12 else scenes.draw_from(shares, rng) if mistaken else kind
     orientation = (
         str(rng.choice(ORIENTATIONS)) if luck < 0.16 or kind not in RASTER + SERPENTINE else "upright"
     )
     planes = {"halftone": dots, "original": original, "thresholds": thresholds, "demodulated": demodulated}
-    planes["kind"] = np.broadcast_to(hints.kind_hint(told), (*dots.shape, len(KINDS)))
+    planes["kind"] = hints.kind_hint(told)
     return {name: orient(plane, orientation) for name, plane in planes.items()}
 
 
@@ -118,9 +119,22 @@ def _palettes(picture: np.ndarray, rng: Generator) -> Planes:
     return {name: orient(plane, orientation) for name, plane in planes.items()}
 
 
+def _prints(picture: np.ndarray, rng: Generator) -> Planes:
+    """Usually the network is told that there is a screen. When it is not, there often is none."""
+    luck = rng.random()
+    if luck < 0.07:
+        pair = random_prints.unscreened_page(picture, luck < 0.025, rng)
+    else:
+        pair = random_prints.scanned_page(picture, rng)
+    scan, original = (plane.repeat(3 // plane.shape[2], 2) for plane in pair)
+    screened = np.full(scan.shape[:2], 255 * (luck > 0.21 or 0.05 < luck < 0.07), np.uint8)
+    noise = np.full_like(screened, np.clip(noise_hint(pair[0]) + rng.normal(0, 7), 0, 255))
+    return {"halftone": scan, "original": original, "screened": screened, "noise": noise}
+
+
 def _pages(picture: np.ndarray, rng: Generator) -> Planes:
     """Labels for the recogniser."""
-    kind, orientation = _draw_kind(_PAGE_SHARES, rng), str(rng.choice(ORIENTATIONS))
+    kind, orientation = scenes.draw_from(_PAGE_SHARES, rng), str(rng.choice(ORIENTATIONS))
     white, tone = (orient(plane, orientation).astype(np.uint8) for plane in pages.page(picture, kind, rng))
     return {
         "halftone": white * 255,
@@ -131,7 +145,7 @@ def _pages(picture: np.ndarray, rng: Generator) -> Planes:
 
 
 def _dithers_without(*kinds: str) -> Examples:
-    shares = {kind: share for kind, share in _DITHER_SHARES.items() if kind not in kinds}
+    shares = {kind: share for kind, share in _DITHER_SHARES.items() if kind not in kinds} | {NAMELESS: 5}
     return Examples(functools.partial(_dithers, shares=shares))
 
 
@@ -142,5 +156,6 @@ EXAMPLES = {
     # To try how the network does on dithers that it never saw.
     "dithers-trial": _dithers_without("riemersma", "bayer"),
     "palettes": Examples(_palettes, colour=True),
+    "prints": Examples(_prints, colour=True),
     "pages": Examples(_pages),
 }

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from saldl_tf.training import random_dithers, scenes
+from saldl_tf.training import random_dithers, random_prints, scenes
 
 
 def page(photograph: np.ndarray, kind: str, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -22,7 +22,8 @@ def page(photograph: np.ndarray, kind: str, rng: Generator) -> tuple[np.ndarray,
         (top, left), (height, width) = rng.integers(side - 48, size=2), rng.integers(48, side, size=2)
         inside[top : top + height, left : left + width] = True
     text = picture if inside.all() else _ink(picture, rng)
-    white = random_dithers.dither(np.where(inside, picture, text), kind, rng).white
+    grey, scanned = np.where(inside, picture, text), kind == "clustered-dot" and rng.random() < 0.3
+    white = random_prints.one_bit_scan(grey, rng) if scanned else random_dithers.dither(grey, kind, rng).white
     if rng.random() < 0.6:  # Otherwise the text's smooth edges are dithered along with the picture.
         white = np.where(inside, white, text > 127)
     dots = white.astype(np.uint8)

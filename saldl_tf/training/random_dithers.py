@@ -8,8 +8,9 @@ from numpy.random import Generator
 from PIL import Image
 
 from saldl_tf.halftoning import curve, ordered
-from saldl_tf.halftoning.diffusion import KERNELS, Kernel, diffuse, diffuse_to_palette
+from saldl_tf.halftoning.diffusion import KERNELS, Kernel, diffuse, diffuse_in_order, diffuse_to_palette
 
+NAMELESS = "nameless"
 _LEAKY_CHANCES = np.array([[0, 0, 0, 1, 0.4], [0.35, 0.8, 1, 0.5, 0.15], [0.1, 0.3, 0.4, 0.2, 0.1]])
 _BLACK_AND_WHITE = np.array([[0.0], [1.0]])
 
@@ -28,7 +29,12 @@ class Dithered:
 
 
 def dither(grey: np.ndarray, kind: str, rng: Generator) -> Dithered:
-    """A random upright halftone of one of `inference.kinds.KINDS`, from `[H, W]` uint8."""
+    """A random upright halftone of one of `inference.kinds.KINDS`, from `[H, W]` uint8.
+
+    The kind `nameless` stands for all the dithers that have none of those names.
+    """
+    if kind == NAMELESS:
+        return Dithered(_nameless(grey, rng))
     if kind == "riemersma":
         carry = None if rng.random() < 0.3 else min(1, rng.uniform(0.85, 1.3))
         history = int(rng.choice([8, 16, 16, 16, 32]))
@@ -70,6 +76,8 @@ def random_matrix(kind: str, rng: Generator) -> np.ndarray:
         matrix = ordered.bayer(int(rng.choice([2, 4, 4, 8, 8, 16])))
     elif kind == "bayer":
         matrix = ordered.blue_noise(int(rng.choice([3, 3, 4, 5, 6, 8])), 1.0, int(rng.integers(8)))
+    elif rng.random() < 0.16:
+        matrix = _lines(rng)
     else:
         across, down = [(1, 1), (1, 1), (1, 1), (1, 0), (1, 0), (2, 1), (3, 1), (2, 2)][rng.integers(8)]
         size = round(
@@ -80,11 +88,22 @@ def random_matrix(kind: str, rng: Generator) -> np.ndarray:
         if across == down == 1 and rng.random() < 0.6:  # Both dots of the cell grow together.
             matrix = ordered.thresholds_from(matrix[: size // 2])
             matrix = np.vstack([matrix, np.roll(matrix, size // 2, 1)])
+    if rng.random() < 0.25:  # With few thresholds, tones come in bands.
+        steps = rng.choice([3, 4, 4, 4, 5, 6, 8])
+        matrix = (np.floor(matrix * steps) + 0.5) / steps
     if rng.random() < 0.5:  # Tools differ on whether n thresholds sit at (k + 1/2) / n or (k + 1) / (n + 1).
         levels = len(np.unique(matrix))
         matrix = (matrix * levels + 0.5) / (levels + 1)
     matrix = np.rot90(matrix[:, :: rng.choice([1, -1])], int(rng.integers(4)))
     return np.roll(matrix if rng.random() < 0.5 else 1 - matrix, rng.integers(len(matrix), size=2), (0, 1))
+
+
+def _lines(rng: Generator) -> np.ndarray:
+    """A line screen, level or slanting. Each line fills dot by dot before the next is begun."""
+    size = int(rng.choice([2, 2, 2, 3, 4, 4, 6, 8]))
+    y, x = np.indices((size, size))
+    across = (y + x * (size > 2 and rng.random() < 0.4)) % size
+    return ordered.thresholds_from(abs(across - size / 2 + 0.25) + 0.4 * rng.random((size, size)))
 
 
 def _diffused(grey: np.ndarray, kind: str, rng: Generator) -> np.ndarray:
@@ -104,6 +123,24 @@ def _diffused(grey: np.ndarray, kind: str, rng: Generator) -> np.ndarray:
     if rng.random() < 0.25:  # Many tools clip the running value.
         return diffuse_to_palette(grey[..., None] / 255, _BLACK_AND_WHITE, kernel, serpentine=serpentine) > 0
     return diffuse(grey, kernel, serpentine=serpentine) > 0
+
+
+def _nameless(grey: np.ndarray, rng: Generator) -> np.ndarray:
+    """Error that wanders: through blocks, along ragged fronts or at random, and often with noise."""
+    y, x = np.indices(grey.shape)
+    block, way = int(rng.choice([2, 3, 4, 4, 8, 8, 16])), rng.random()
+    if way < 0.35:
+        order = ordered.tiled(rng.random((block, block)), *grey.shape)
+    elif way < 0.7:  # Blocks in turn, each from a corner of its own.
+        corners = rng.normal(size=(2, len(grey) // block + 1, grey.shape[1] // block + 1))
+        down, across = corners[:, y // block, x // block]
+        order = 1e3 * (y // block * len(grey) + x // block) + down * (y % block) + across * (x % block)
+    else:
+        order = y + 2 * rng.random() * x + rng.uniform(0.5, 8) * rng.standard_normal(grey.shape)
+    reach = rng.choice([1, 1, 2])
+    weights = (np.hypot(*np.ogrid[-reach : reach + 1, -reach : reach + 1]) + 1e-3) ** -rng.uniform(0, 4)
+    values = (_modulated(grey, rng) if rng.random() < 0.4 else grey) / 255
+    return diffuse_in_order(values, order, weights)
 
 
 def _leaky(rng: Generator) -> Kernel:

@@ -24,33 +24,36 @@ def palette_image(colour: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.nd
     elif kind < 0.27:
         levels = [(2, 2, 2), (3, 3, 3), (4, 4, 4), (6, 6, 6), (8, 8, 4)][rng.integers(5)]
         palette = np.stack(np.meshgrid(*(np.linspace(0, 255, n) for n in levels)), -1).reshape(-1, 3)
-    elif kind < 0.42:
+    elif kind < 0.36:
         palette = np.vstack([[[0] * 3, [255] * 3], 255 * rng.beta(0.7, 0.7, (rng.integers(2, 24), 3))])
     else:
-        palette = _adaptive(colour, int(rng.choice([4, 8, 8, 16, 16, 16, 32, 64, 128, 256])), rng)
+        palette = _adaptive(
+            colour, int(rng.choice([4, 8, 8, 16, 16, 16, 16, 32, 32, 64, 64, 128, 256, 256])), rng
+        )
     palette = palette.round().astype(np.uint8)
     dithered = palette[_choose(colour, palette, rng)]
-    if not 0.27 <= kind < 0.42:
+    if not 0.27 <= kind < 0.36:
         return dithered, colour
     unreached = cv2.GaussianBlur(dithered.astype(np.float32) - colour, (0, 0), 4)
     return dithered, (colour + unreached).clip(0, 255).round().astype(np.uint8)
 
 
 def _adaptive(colour: np.ndarray, count: int, rng: Generator) -> np.ndarray:
-    method = Image.Quantize.MEDIANCUT if rng.random() < 0.5 else Image.Quantize.FASTOCTREE
-    sample = Image.fromarray(colour[::6, ::6]).quantize(count, method)
+    """Median cut, or an octree, whose colours lie further out; at times refined by k-means."""
+    method = Image.Quantize.MEDIANCUT if rng.random() < 0.6 else Image.Quantize.FASTOCTREE
+    sample = Image.fromarray(colour[::6, ::6]).quantize(count, method, kmeans=100 * (rng.random() < 0.25))
     return np.unique(np.asarray(sample.convert("RGB")).reshape(-1, 3), axis=0)
 
 
 def _choose(colour: np.ndarray, palette: np.ndarray, rng: Generator) -> np.ndarray:
     way = rng.random()
-    if way < 0.25 and len(palette) <= 64:
-        kernel = list(KERNELS.values())[rng.integers(len(KERNELS)) * rng.integers(2)]
+    if way < 0.22:
+        kernel = list(KERNELS.values())[rng.integers(len(KERNELS)) * (rng.random() < 0.35)]
         return diffuse_to_palette(colour / 255, palette / 255, kernel, serpentine=rng.random() < 0.6)
-    if way < 0.45 and len(palette) <= 64:
+    if way < 0.42:
         return curve.riemersma(colour / 255, palette / 255, carry=None if rng.random() < 0.3 else 1)
-    how = Image.Dither.FLOYDSTEINBERG
-    if way > 0.8:
+    how = Image.Dither.NONE if way < 0.46 else Image.Dither.FLOYDSTEINBERG
+    if way > 0.82:
         how, gap = Image.Dither.NONE, palette_step(palette.astype(np.float32))
         matrix = ordered.tiled(
             random_matrix(str(rng.choice(["bayer", "bayer", "blue-noise"])), rng), *colour.shape[:2]

@@ -3,6 +3,7 @@
 import functools
 import importlib.util
 import string
+from collections.abc import Mapping
 from pathlib import Path
 
 import cv2
@@ -75,14 +76,14 @@ def tints(shape: tuple[int, ...], rng: Generator) -> np.ndarray:
 
 
 def marks(side: int, rng: Generator) -> np.ndarray:
-    """Ink coverage in 0..1 of text, line art or both, smooth-edged or hard."""
-    coverage = turned(_sheet(side, int(rng.integers(_SHEETS))), rng)
+    """Ink coverage in 0..1 of text, line art or both, smooth-edged or hard. `side` is at most `SIDE`."""
+    coverage = turned(_sheet(int(rng.integers(_SHEETS))), rng)[:side, :side]
     return (coverage > 127 if rng.random() < 0.5 else coverage / 255).astype(np.float32)
 
 
 @functools.cache  # Setting type is slower than a training step.
-def _sheet(side: int, seed: int) -> np.ndarray:
-    rng, sheet = np.random.default_rng(seed), Image.new("L", (side, side))
+def _sheet(seed: int) -> np.ndarray:
+    side, rng, sheet = SIDE, np.random.default_rng(seed), Image.new("L", (SIDE, SIDE))
     kind = rng.random()
     if kind < 0.7:
         size = round(np.exp(rng.uniform(np.log(9), np.log(48))))
@@ -110,22 +111,51 @@ def blend(under: np.ndarray, over: np.ndarray, coverage: np.ndarray) -> np.ndarr
 def _woven(picture: np.ndarray, rng: Generator) -> np.ndarray:
     """Lays draped stripes or checks over parts of a picture. Fine regular texture is slow to learn."""
     side = len(picture)
-
-    def smooth(knots: int) -> np.ndarray:
-        field = rng.standard_normal((knots, knots), np.float32)
-        return cv2.resize(field, (side, side), interpolation=cv2.INTER_CUBIC)
-
     y, x = np.indices((side, side), np.float32)
     pattern = np.zeros((side, side), np.float32)
     for _ in range(rng.choice([1, 1, 2])):
         angle, period = rng.uniform(0, np.pi), np.exp(rng.uniform(np.log(2.4), np.log(9)))
         along = x * float(np.cos(angle)) + y * float(np.sin(angle))
-        along += rng.uniform(0, 20) * smooth(4) + rng.uniform(0, 2) * smooth(14)
+        along += rng.uniform(0, 20) * _smooth(side, 4, rng) + rng.uniform(0, 2) * _smooth(side, 14, rng)
         pattern += np.sin(along * float(2 * np.pi / period))
-    gain = 1 + rng.uniform(0.1, 0.45) * pattern * (rng.uniform(1, 20) * (smooth(5) + 0.5)).clip(0, 1)
+    gain = 1 + rng.uniform(0.1, 0.45) * pattern * (rng.uniform(1, 20) * (_smooth(side, 5, rng) + 0.5)).clip(
+        0, 1
+    )
     return (
         (picture * gain.reshape(gain.shape + (1,) * (picture.ndim - 2))).clip(0, 255).round().astype(np.uint8)
     )
+
+
+def patterned(picture: np.ndarray, rng: Generator) -> np.ndarray:
+    """Covers a picture with cloth, bricks, a fence or a mesh, seen nearly square on."""
+    side, period, kind = len(picture), np.exp(rng.uniform(np.log(2.5), np.log(14))), rng.integers(4)
+    y, x = np.indices((side, side), np.float32) / np.float32(period)
+    angle = rng.choice([0, np.pi / 4, np.pi / 2, rng.uniform(0, np.pi)])
+    u, v = (x * float(np.cos(a)) + y * float(np.sin(a)) for a in (angle, angle + np.pi / 2))
+    u, v = (w + rng.choice([0, 0.15, 0.3, 0.8]) * _smooth(side, 4, rng) for w in (u, v))
+
+    def bars(phase: np.ndarray, width: float) -> np.ndarray:
+        return (0.5 + period * (width / 2 - abs(phase % 1 - 0.5))).clip(0, 1)
+
+    if kind == 0:
+        warp, weft = np.sin(2 * np.pi * u), np.sin(2 * np.pi * v)
+        threads = [warp * weft, (warp + weft) / 2, warp][rng.integers(3)]
+        threads *= 1 + rng.uniform(0.1, 0.6) * _smooth(side, side // 3, rng)
+        threads = rng.uniform(0.08, 0.45) * threads.reshape(threads.shape + (1,) * (picture.ndim - 2))
+        return (picture + threads * (picture if rng.random() < 0.6 else 128)).clip(0, 255).astype(np.uint8)
+    width = rng.uniform(0.12, 0.45)
+    joints = [bars(u / 2 + np.floor(v + 0.5) / 2, width / 2), 0 * u, bars(u, width)][kind - 1]
+    colour = np.broadcast_to(_tone(picture.shape[2:], rng, extremes=0.2), picture.shape)
+    return blend(picture, colour, np.maximum(bars(v, width), joints) * rng.uniform(0.5, 1))
+
+
+def draw_from(shares: Mapping[str, float], rng: Generator) -> str:
+    return str(rng.choice(list(shares), p=np.array(list(shares.values())) / sum(shares.values())))
+
+
+def _smooth(side: int, knots: int, rng: Generator) -> np.ndarray:
+    field = rng.standard_normal((knots, knots), np.float32)
+    return cv2.resize(field, (side, side), interpolation=cv2.INTER_CUBIC)
 
 
 def _tone(channels: tuple[int, ...], rng: Generator, extremes: float) -> np.ndarray:

@@ -1,0 +1,142 @@
+"""Fits the `print` model to a scan, and asks it whether a pattern is a screen at all."""
+
+import dataclasses
+import itertools
+import math
+
+import cv2
+import numpy as np
+
+from saldl_tf.files.samples import convert
+from saldl_tf.inference import spectrum
+from saldl_tf.inference.catalogue import load_model
+from saldl_tf.inference.model import Model, Planes
+from saldl_tf.inference.screens import Screen, find_screens
+from saldl_tf.inference.spectrum import brightness
+from saldl_tf.inference.tiling import Window
+
+LONGEST_PERIOD, LONGEST_FAST_PERIOD = 8.5, 3.9
+_SAMPLE_SIDE, _NOISE_SIDE = 96, 32
+_MOST_LEFT = 0.35
+
+
+def print_screens(pixels: np.ndarray, *, one_bit: bool = False) -> tuple[Screen, ...]:
+    """The screens of `[H, W, C]` uint8; none if its patterns are cloth, bricks, text or drawn."""
+
+    def is_screen(blocks: list[Window], frequency: complex, period: float, needed: int) -> bool:
+        if not one_bit and any(_repeats_exactly(pixels[block]) for block in blocks):
+            return False
+        printed = (block for block in blocks if _share_left(pixels, block, frequency, period) < _MOST_LEFT)
+        return len(list(itertools.islice(printed, needed))) == needed
+
+    return find_screens(pixels, is_screen)
+
+
+def _sample(pixels: np.ndarray, block: Window, frequency: complex, period: float) -> np.ndarray:
+    """A square around the place in a block where a wave is strongest."""
+    side = _SAMPLE_SIDE * math.ceil(period / LONGEST_PERIOD)
+    strength = spectrum.amplitudes(brightness(pixels[block]), frequency, side // 2)
+    centre = np.add(np.unravel_index(strength.argmax(), strength.shape), [span.start for span in block])
+    top, left = np.minimum(centre - side // 2, np.subtract(pixels.shape[:2], side)).clip(0)
+    return pixels[top : top + side, left : left + side]
+
+
+def _repeats_exactly(block: np.ndarray) -> bool:
+    """Whether in several rows the edges come again further along, level for level, as in a drawn grid."""
+    grey = brightness(block[::3])
+    edges = grey[:, 1:] != grey[:, :-1]
+    for shift in range(2, min(64, grey.shape[1] // 2)):
+        same, counts = grey[:, shift:] == grey[:, :-shift], edges[:, shift:].sum(1)
+        again = (same[:, 1:] & same[:, :-1] & edges[:, shift:]).sum(1)
+        if np.count_nonzero((again >= 6) & (again > 0.8 * counts)) >= 4:
+            return True
+    return False
+
+
+def _share_left(pixels: np.ndarray, block: Window, frequency: complex, period: float) -> float:
+    """How much of a wave the network leaves when it is not told that there is a screen."""
+    sample = convert(_sample(pixels, block, frequency, period), np.float32)
+    if sample.shape[2] != 3:
+        sample = brightness(sample)[..., None].repeat(3, 2)
+    model = descreener(load_model("print"), pixels[block], period, screened=False)
+    [kept] = model.run({"halftone": sample}, ("output",))
+    before, after = (spectrum.amplitude(brightness(picture), frequency) for picture in (sample, kept))
+    return after / max(before, 1e-9)
+
+
+def descreener(
+    model: Model, pixels: np.ndarray, period: float, *, fast: bool = False, screened: bool = True
+) -> Model:
+    """The model for one `[H, W, C]` uint8 scan: told about it, and run on a copy that is small enough."""
+    factor = math.ceil(period / LONGEST_PERIOD)
+    if fast:
+        factor = max(factor, min(4, math.ceil(period / LONGEST_FAST_PERIOD)))
+    told = {"screened": float(screened), "noise": noise_hint(pixels, factor) / 255}
+
+    def network(scan: np.ndarray) -> np.ndarray:
+        hints = {name: np.full_like(scan[..., :1], value) for name, value in told.items()}
+        return model.run(hints | {"halftone": scan}, ("output",))[0]
+
+    def shrinking(scan: np.ndarray) -> np.ndarray:
+        small = _shrunk(scan, factor)
+        tones = network(small)
+        # Where the network kept the finest detail that it saw, as in text, the finer detail is kept too.
+        parts = tones, small, _share_kept(small, tones.clip(0, 1))
+        tones, seen, kept = (_enlarged(part, factor)[: scan.shape[0], : scan.shape[1]] for part in parts)
+        return tones + (1.4 * kept).clip(0, 1) * (scan - seen)
+
+    def run(planes: Planes, outputs: tuple[str, ...]) -> list[np.ndarray]:
+        scan, shift = planes["halftone"], factor // 2
+        if factor == 1:
+            return [network(scan)]
+        if fast or not screened:
+            return [shrinking(scan)]
+        # A second look, transposed and between the first one's pixels, makes other mistakes.
+        other = cv2.copyMakeBorder(cv2.transpose(scan), shift, 0, shift, 0, cv2.BORDER_REFLECT)
+        return [(shrinking(scan) + cv2.transpose(shrinking(other)[shift:, shift:])) / 2]
+
+    multiple, halo = model.card.multiple, model.card.halo + (factor > 1) * 2 * model.card.multiple
+    card = dataclasses.replace(
+        model.card, inputs={"halftone": 3}, multiple=multiple * factor, halo=halo * factor
+    )
+    return Model(card, run, tile=max(model.tile * min(factor, 2), 4 * card.halo))
+
+
+def noise_hint(pixels: np.ndarray, factor: int = 1) -> int:
+    """The noise between the screens' peaks in the calmest mid-tones, from 0 to 255 on a log scale.
+
+    Close up, sand looks like the grain of rough paper. Only a smooth area elsewhere shows that it is not.
+
+    Args:
+        pixels: `[H, W, C]` uint8, which is measured as if it were shrunk by `factor`.
+    """
+    side = _NOISE_SIDE * factor
+    tops, lefts = (np.linspace(0, n - side, min(n // side, 24)).astype(int) for n in pixels.shape[:2])
+    if not len(tops) * len(lefts):
+        return 128
+    column = np.vstack([pixels[top : top + side, left : left + side] for top in tops for left in lefts])
+    squares = _shrunk(brightness(column), factor).reshape(-1, _NOISE_SIDE, _NOISE_SIDE)
+    tones, taper = squares.mean((1, 2)), np.outer(*[np.hanning(_NOISE_SIDE)] * 2)
+    middling = (tones > 40) & (tones < min(225, 0.88 * np.percentile(squares[:, ::4, ::4], 98)))
+    waves = np.abs(np.fft.rfft2((squares - tones[:, None, None]) * (taper / np.linalg.norm(taper))))
+    radius = np.hypot(np.fft.fftfreq(_NOISE_SIDE)[:, None], np.fft.rfftfreq(_NOISE_SIDE))
+    levels = np.percentile(waves[:, (radius > 0.05) & (radius < 0.3)], 30, 1)
+    calmest = np.percentile(levels[middling] if middling.sum() > 3 else levels, 10)
+    return int(np.clip(64 + 26 * np.log2(calmest + 0.1), 0, 255))
+
+
+def _share_kept(scan: np.ndarray, tones: np.ndarray) -> np.ndarray:
+    """`[H, W, 1]`: the local regression of the result's fine detail on the scan's."""
+    before, after = (picture - cv2.GaussianBlur(picture, (3, 3), 0.6) for picture in (scan, tones))
+    both, own = (cv2.GaussianBlur(brightness(before * other), (5, 5), 0.7) for other in (after, before))
+    return (both / (own + 3e-5)).clip(0, 1)[..., None]
+
+
+def _shrunk(plane: np.ndarray, factor: int) -> np.ndarray:
+    bottom, right = (-length % factor for length in plane.shape[:2])
+    whole = cv2.copyMakeBorder(plane, 0, bottom, 0, right, cv2.BORDER_REFLECT)
+    return np.atleast_3d(cv2.resize(whole, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA))
+
+
+def _enlarged(plane: np.ndarray, factor: int) -> np.ndarray:
+    return np.atleast_3d(cv2.resize(plane, None, fx=factor, fy=factor, interpolation=cv2.INTER_CUBIC))
