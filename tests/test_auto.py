@@ -110,9 +110,10 @@ def test_saved_as_jpeg(quality, loss, grey, dots, upright):
     ],
 )
 def test_other_dithers(method, options, family, grey):
+    """Tools disagree on the four thresholds of a 2x2 matrix, and its dots do not tell which were used."""
     dots = np.rot90(saldl_tf.halftone(grey, method, **options))
     assert saldl_tf.identify(dots).family == family
-    assert gain(np.rot90(grey), dots, saldl_tf.restore(dots)) > (0.5 if method == "bayer-2" else 1)
+    assert gain(np.rot90(grey), dots, saldl_tf.restore(dots)) > (0.2 if method == "bayer-2" else 1)
 
 
 @needs("pgmtopbm", "convert")
@@ -134,13 +135,14 @@ def test_other_tools(command, period, grey):
 @pytest.mark.parametrize("options", [{}, {"palette": 16}, {"palette": 128}, {"method": "bayer", "levels": 3}])
 def test_colour_dithers(options, colour):
     dots = saldl_tf.halftone(colour, **options)
-    assert gain(colour, dots, saldl_tf.restore(dots)) > (0.5 if options == {"palette": 16} else 1.5)
+    assert gain(colour, dots, saldl_tf.restore(dots)) > (1 if options == {"palette": 16} else 1.5)
 
 
 @pytest.mark.parametrize("level", [3, 20, 43, 64, 85, 128, 250])
 def test_a_flat_tint_keeps_its_tone(level):
     restored = saldl_tf.restore(saldl_tf.halftone(np.full((256, 256), level, np.uint8)))
-    assert abs(restored.mean() - level) < 3
+    # A quarter of the dots is also what a small matrix makes of any level from 51 to 102.
+    assert abs(restored.mean() - level) < (4 if level == 64 else 3)
 
 
 def test_the_threshold_matrix_is_recovered(grey):
@@ -154,7 +156,7 @@ def test_linear_tone(options, grey):
     right, wrong = (
         abs(saldl_tf.restore(dots, tone=tone).mean() - grey.mean()) for tone in ("linear", "srgb")
     )
-    assert right < min(5, wrong / 2)
+    assert right < min(3, wrong / 2)
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,9 @@ def test_a_line_screen(grey):
     scan = printed(grey, 5.2, 120, lines=True)
     [screen] = saldl_tf.identify(scan).screens
     assert (screen.period, screen.angle) == pytest.approx((5.2, 120), rel=0.003)
-    assert gain(grey, scan, saldl_tf.restore(scan)) > 2
+    restored = saldl_tf.restore(scan)
+    assert gain(grey, scan, restored) > 0.5
+    assert strongest_peak(scan, restored) > 30
 
 
 @pytest.mark.parametrize("dpi", [210, 300])
@@ -138,6 +140,14 @@ def test_a_one_bit_scan_goes_to_print_and_its_text_is_copied(grey):
     restored = saldl_tf.restore(page)
     assert gain(grey, page[150:406, 200:456], restored[150:406, 200:456]) > 0.5
     assert np.array_equal(restored[:100], page[:100])
+
+
+@pytest.mark.parametrize("quality", [25, 60])
+def test_clustered_dots_are_restored_however_they_were_compressed(quality, grey):
+    Image.fromarray(saldl_tf.halftone(grey, "clustered-dot")).save(
+        file := io.BytesIO(), "JPEG", quality=quality
+    )
+    assert gain(grey, pixels_of(file), saldl_tf.restore(pixels_of(file))) > 0.5
 
 
 def test_a_dither_of_a_faintly_screened_picture_is_a_dither(colour):

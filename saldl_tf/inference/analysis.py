@@ -121,6 +121,9 @@ def _dithers_or_prints(
         if given or (colours is None and screens[0].is_prominent and not _is_a_matrix(screens[0])):
             return scan, 0
     layers, clean = find_layers(pixels, colours)
+    # Clusters with soft edges were never pixels of two colours: they are a scan, or a fence.
+    if any(layer.smeared and layer.regions[0].kind == "clustered-dot" for layer in layers):
+        layers, clean = [], 0.5
     if screens and not (layers and _is_a_dither(layers[0], screens[0])):
         return scan, 0
     return layers, clean
@@ -132,8 +135,6 @@ def _is_a_dither(layer: Layer, screen: Screen) -> bool:
         return True  # The picture that was dithered had a faint screen of its own.
     if not layer.is_palette and not _may_be_printed(region):
         return True
-    if layer.smeared and region.kind == "clustered-dot":
-        return False
     return _has_a_matrix(region) or _is_a_matrix(screen)
 
 

@@ -17,7 +17,7 @@ from saldl_tf.inference.tiling import Window
 
 LONGEST_PERIOD, LONGEST_FAST_PERIOD = 8.5, 3.9
 _SAMPLE_SIDE, _NOISE_SIDE = 96, 32
-_MOST_LEFT = 0.35
+_MOST_LEFT = 0.15
 
 
 def print_screens(pixels: np.ndarray, *, one_bit: bool = False) -> tuple[Screen, ...]:

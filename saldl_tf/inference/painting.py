@@ -50,6 +50,8 @@ class Painter:
                 name: convert(hint(tile.read, halftone), np.float32) for name, hint in self.hints.items()
             }
             [tones] = self.model.run(planes | {"halftone": halftone}, ("output",))
+            if self.linear:
+                tones = _with_deep_shadows(tones.clip(0, 1), halftone)
             if reach := self.model.pure_reach:
                 white = cv2.boxFilter(
                     np.ascontiguousarray(halftone), -1, (2 * reach + 1,) * 2, normalize=False
@@ -71,3 +73,13 @@ class Painter:
 
     def _light(self, stored: np.ndarray) -> np.ndarray:
         return to_linear(stored) if self.linear else stored
+
+
+def _with_deep_shadows(tones: np.ndarray, dots: np.ndarray) -> np.ndarray:
+    """Takes out the light that a network added to the shadows.
+
+    Where dots are rare it guesses a dark grey, as suits stored values. As light, that is far too pale.
+    """
+    made, seen = (cv2.GaussianBlur(p, (0, 0), 2.5).reshape(tones.shape) for p in (tones, dots))
+    added = cv2.GaussianBlur(made - seen, (0, 0), 2.5).reshape(tones.shape).clip(0)
+    return tones - added * (1.3 - made / 0.15).clip(0, 1)
