@@ -294,3 +294,13 @@ def test_only_the_scans_among_other_peoples_files_are_prints(saldl, shared):
 def test_photographs_of_buildings_are_left_alone(shared):
     for path in (shared / "train/urban100").iterdir():
         assert saldl_tf.identify(pixels_of(path, "RGB")).family == "none", path
+
+
+def test_a_screen_that_the_lens_has_removed_costs_no_texture():
+    texture = data.grass() // 4 + 90
+    texture[:128] = 128
+    y, x = np.indices(texture.shape)
+    noise = np.random.default_rng(0).normal(0, 1.5, texture.shape)
+    scan = (texture + 0.6 * (-1.0) ** (x + y) + noise).round().astype(np.uint8)
+    assert saldl_tf.identify(scan).family == "print"
+    assert psnr(texture, saldl_tf.restore(scan)) > psnr(texture, scan)

@@ -65,17 +65,33 @@ def _share_left(pixels: np.ndarray, block: Window, frequency: complex, period: f
 
 
 def descreener(
-    model: Model, pixels: np.ndarray, period: float, *, fast: bool = False, screened: bool = True
+    model: Model,
+    pixels: np.ndarray,
+    period: float,
+    *,
+    fast: bool = False,
+    screened: bool = True,
+    faint: bool = False,
 ) -> Model:
-    """The model for one `[H, W, C]` uint8 scan: told about it, and run on a copy that is small enough."""
+    """The model for one `[H, W, C]` uint8 scan: told about it, and run on a copy that is small enough.
+
+    Args:
+        faint: the lens has all but removed the screen, so no more than the noise may be taken away.
+    """
     factor = math.ceil(period / LONGEST_PERIOD)
     if fast:
         factor = max(factor, min(4, math.ceil(period / LONGEST_FAST_PERIOD)))
     told = {"screened": float(screened), "noise": noise_hint(pixels, factor) / 255}
+    most_removed = 2 * _calmest(pixels, factor, (0.35, 1), 3) / 255 if faint else 1
 
     def network(scan: np.ndarray) -> np.ndarray:
         hints = {name: np.full_like(scan[..., :1], value) for name, value in told.items()}
-        return model.run(hints | {"halftone": scan}, ("output",))[0]
+        [tones] = model.run(hints | {"halftone": scan}, ("output",))
+        if not faint:
+            return tones
+        removed = scan - tones.clip(0, 1)
+        power = cv2.GaussianBlur(brightness(removed**2), (13, 13), 2.5)[..., None]
+        return scan - removed * np.minimum(1, most_removed**2 / (power + 1e-9))
 
     def shrinking(scan: np.ndarray) -> np.ndarray:
         small = _shrunk(scan, factor)
@@ -95,7 +111,7 @@ def descreener(
         other = cv2.copyMakeBorder(cv2.transpose(scan), shift, 0, shift, 0, cv2.BORDER_REFLECT)
         return [(shrinking(scan) + cv2.transpose(shrinking(other)[shift:, shift:])) / 2]
 
-    multiple, halo = model.card.multiple, model.card.halo + (factor > 1) * 2 * model.card.multiple
+    multiple, halo = model.card.multiple, model.card.halo + (factor > 1 or faint) * 2 * model.card.multiple
     card = dataclasses.replace(
         model.card, inputs={"halftone": 3}, multiple=multiple * factor, halo=halo * factor
     )
@@ -110,19 +126,23 @@ def noise_hint(pixels: np.ndarray, factor: int = 1) -> int:
     Args:
         pixels: `[H, W, C]` uint8, which is measured as if it were shrunk by `factor`.
     """
+    return int(np.clip(64 + 26 * np.log2(_calmest(pixels, factor, (0.05, 0.3), 10) + 0.1), 0, 255))
+
+
+def _calmest(pixels: np.ndarray, factor: int, band: tuple[float, float], percentile: float) -> float:
+    """The floor of the spectrum within a band, in the calmest squares. White noise gives 0.6 of its sigma."""
     side = _NOISE_SIDE * factor
     tops, lefts = (np.linspace(0, n - side, min(n // side, 24)).astype(int) for n in pixels.shape[:2])
     if not len(tops) * len(lefts):
-        return 128
+        return 5
     column = np.vstack([pixels[top : top + side, left : left + side] for top in tops for left in lefts])
     squares = _shrunk(brightness(column), factor).reshape(-1, _NOISE_SIDE, _NOISE_SIDE)
     tones, taper = squares.mean((1, 2)), np.outer(*[np.hanning(_NOISE_SIDE)] * 2)
     middling = (tones > 40) & (tones < min(225, 0.88 * np.percentile(squares[:, ::4, ::4], 98)))
     waves = np.abs(np.fft.rfft2((squares - tones[:, None, None]) * (taper / np.linalg.norm(taper))))
     radius = np.hypot(np.fft.fftfreq(_NOISE_SIDE)[:, None], np.fft.rfftfreq(_NOISE_SIDE))
-    levels = np.percentile(waves[:, (radius > 0.05) & (radius < 0.3)], 30, 1)
-    calmest = np.percentile(levels[middling] if middling.sum() > 3 else levels, 10)
-    return int(np.clip(64 + 26 * np.log2(calmest + 0.1), 0, 255))
+    levels = np.percentile(waves[:, (radius > band[0]) & (radius < band[1])], 30, 1)
+    return float(np.percentile(levels[middling] if middling.sum() > 3 else levels, percentile))
 
 
 def _share_kept(scan: np.ndarray, tones: np.ndarray) -> np.ndarray:

@@ -150,7 +150,8 @@ def _descreener(
     named: Model | None, pixels: np.ndarray, screens: tuple[Screen, ...], settings: Settings
 ) -> Model:
     period = max((screen.period for screen in screens), default=1)  # The network leaves what is too coarse.
-    return descreener(named or load_model("print"), pixels, period, fast=settings.fast)
+    faint = max((screen.amplitude or 255 for screen in screens), default=255) < 1.5
+    return descreener(named or load_model("print"), pixels, period, fast=settings.fast, faint=faint)
 
 
 def _restore_region(layer: Layer, region: Region, model: Model, settings: Settings, out: np.ndarray) -> None:
