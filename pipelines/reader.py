@@ -79,7 +79,7 @@ class Records:
             reads = self._parse(records.batch(batch_size * _BATCHES_PER_READ), planes).prefetch(2)
             with self._naming_damage([every_shard[index] for index in mine]):
                 for read in reads.as_numpy_iterator():
-                    for row in range(0, len(read["halftone"]), batch_size):
+                    for row in range(0, len(read[min(read)]), batch_size):
                         yield {name: plane[row : row + batch_size] for name, plane in read.items()}
             skipped = 0
 
