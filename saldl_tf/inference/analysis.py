@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from saldl_tf.inference import kinds, plain_form
-from saldl_tf.inference.descreening import print_screens
 from saldl_tf.inference.hints import colour_gaps
 from saldl_tf.inference.layers import Layer, find_layers, is_separated
 from saldl_tf.inference.plain_form import Grid
 from saldl_tf.inference.recognition import Region
+from saldl_tf.inference.screen_judge import print_screens
 from saldl_tf.inference.screens import Screen
 from saldl_tf.inference.tiling import Window
 
