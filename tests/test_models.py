@@ -1,4 +1,5 @@
 import numpy as np
+import onnxruntime
 import pytest
 from scipy.ndimage import gaussian_filter
 
@@ -112,7 +113,9 @@ def test_shipped_weights_fit_todays_network_and_their_onnx(folder):
         key: rng.integers(2, size=(17, 22, c)).astype("float32") for key, c in shipped.card.inputs.items()
     }
     ours = model({key: np.stack([plane, plane]) for key, plane in planes.items()})["output"][0]
-    np.testing.assert_allclose(shipped.run(planes, ("output",))[0], ours, atol=1e-3)
+    session = onnxruntime.InferenceSession(folder / "model.onnx")
+    [theirs] = session.run(["output"], {key: plane[None] for key, plane in planes.items()})
+    np.testing.assert_allclose(theirs[0], ours, atol=1e-3)
     assert measure(model).halo == shipped.card.halo
     assert all(file.stat().st_size < 8e6 for file in folder.iterdir())
 

@@ -81,10 +81,18 @@ def test_the_scanners_noise_and_threshold():
     assert set(np.unique(scanned(tint(0.4), black(), threshold=0.5))) == {0, 255}
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_a_training_target_has_the_tone_of_its_scan(seed, colour):
-    pixels, target = random_prints.scanned_page(colour, np.random.default_rng(seed))
-    assert np.abs(ndimage.gaussian_filter(pixels - target.astype(float), (16, 16, 0))).mean() < 1.5
+@pytest.mark.parametrize("fine", [False, True])
+@pytest.mark.parametrize("seed", range(8))
+def test_a_training_target_has_the_tone_of_its_scan(seed, fine, colour):
+    page = random_prints.scanned_page(colour, np.random.default_rng(seed), fine)
+    shift = np.abs(ndimage.gaussian_filter(page.scan - page.target.astype(float), (16, 16, 0))).mean()
+    assert shift < (1.5 if len(np.unique(page.scan)) > 2 else 2.5)
+
+
+@pytest.mark.parametrize(("phase", "shows"), [((0.5, 0.5), False), ((0, 0.5), True)])
+def test_dots_on_the_corners_of_pixels_cannot_be_seen(phase, shows):
+    spread = scanned(tint(0.3), Press((Ink((0.0,), 2**0.5, 45, phase=phase),)))[9:-9, 9:-9].std()
+    assert spread > 4 if shows else spread < 1
 
 
 def test_bands_join_without_a_seam(grey, monkeypatch):

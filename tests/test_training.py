@@ -115,6 +115,19 @@ def test_export_runs_alone(run, tmp_path):
     assert load_model(copy).card == load_model(run).card
 
 
+def test_an_8_bit_graph_is_used_and_is_close(records, pictures, dots, tmp_path):
+    flags = "--model", "fs-fast", "--init", "fs-fast", "--preset", "compact", "--steps", 1
+    assert train.main(words("--records", records, "--output", tmp_path, *flags)) == 0
+    exact = saldl_tf.restore(dots, tmp_path)
+    assert export.main([str(tmp_path), "--int8", str(pictures)]) == 0
+    assert 0 < np.std(saldl_tf.restore(dots, tmp_path) - exact.astype(int)) < 2.5
+
+
+def test_a_network_too_narrow_for_8_bits_is_refused(run, pictures, tmp_path, capsys):
+    assert export.main([str(shutil.copytree(run, tmp_path / "run")), "--int8", str(pictures)]) != 0
+    assert "16 filters or more" in capsys.readouterr().err
+
+
 def test_tensorboard_gets_curves_and_pictures(run):
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 

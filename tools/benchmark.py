@@ -29,6 +29,7 @@ HALFTONES: dict[str, dict[str, Any]] = {
     "dither": {"method": "bayer"},
     "palette": {"palette": 16},
     "print": {"method": "print"},
+    "print-fine": {"method": "print", "dpi": 300},
 }
 # A small parent, since a child's peak memory starts from that of the process that made it.
 MEASURE = (
@@ -175,7 +176,7 @@ def models(scratch: Path) -> Rows:
         options = HALFTONES.get(name, {})
         small, large = (
             saldl_tf.halftone(
-                photograph(side, side, "RGB" if name in ("palette", "print") else "L"), **options
+                photograph(side, side, "RGB" if name.startswith(("palette", "print")) else "L"), **options
             )
             for side in (512, 2048)
         )
@@ -232,7 +233,7 @@ def pages(scratch: Path) -> Rows:
 
 def scans(scratch: Path) -> Rows:
     rows = [["saldl restore on a colour scan of 12 MP", "seconds", "MP/s", "peak MB"]]
-    for dpi, flags in ((600, []), (600, ["--fast"]), (2100, [])):
+    for dpi, flags in ((300, []), (600, []), (600, ["--fast"]), (2100, [])):
         scan = saldl_tf.halftone(photograph(4000, 3000, "RGB"), "print", dpi=dpi)
         Image.fromarray(scan).save(scratch / "scan.tif")
         elapsed, peak = restore_command(scratch / "scan.tif", *flags)

@@ -11,6 +11,8 @@ import numba
 import numpy as np
 from numpy.random import Generator
 
+from saldl_tf.halftoning.ruling import screen_frequency
+
 Colour = tuple[float, ...]
 
 SPOTS = {
@@ -40,7 +42,7 @@ class Ink:
         colour: stored values in 0..1 of the solid ink on white; one channel or three.
         period: from one dot to the next.
         angle: of the rows of dots, in degrees anticlockwise from the horizontal.
-        phase: where the dots sit, in cells.
+        phase: where the dots sit, in cells from the page's corner.
         shift: the plate's misregistration, across and down.
     """
 
@@ -50,6 +52,10 @@ class Ink:
     spot: str = "euclidean"
     phase: tuple[float, float] = (0, 0)
     shift: tuple[float, float] = (0, 0)
+
+    @property
+    def frequency(self) -> complex:
+        return screen_frequency(self.period, self.angle)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,6 +85,18 @@ class Press:
     @property
     def period(self) -> float:
         return min(ink.period for ink in self.inks)
+
+    def enlarged(self, scale: float) -> "Press":
+        """The same press, in pixels that are so many times smaller."""
+        inks = (
+            dataclasses.replace(
+                ink, period=scale * ink.period, shift=(scale * ink.shift[0], scale * ink.shift[1])
+            )
+            for ink in self.inks
+        )
+        return dataclasses.replace(
+            self, inks=tuple(inks), grain=(scale * self.grain[0], scale * self.grain[1])
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -137,9 +155,9 @@ def screened(
         cover = cover + press.uneven * noise * np.sqrt(4 * cover * (1 - cover).clip(0))
     lattices = np.empty((len(press.inks), 2, 3))
     for lattice, ink in zip(lattices, press.inks, strict=True):
-        cos, sin = np.cos(np.radians(ink.angle)), np.sin(np.radians(ink.angle))
-        lattice[:, :2] = np.array([[sin, cos], [cos, -sin]]) / (ink.period * fine)
-        lattice[:, 2] = lattice[:, 1] * top * fine + ink.phase
+        wave = ink.frequency / fine
+        lattice[:, :2] = [[wave.real, wave.imag], [wave.imag, -wave.real]]
+        lattice[:, 2] = lattice[:, :2] @ [0.5, top * fine + 0.5] + ink.phase
     outline = np.zeros((height * fine + 64, width * fine), np.float32)
     if press.ragged:
         outline = press.ragged * grain(outline.shape, (press.period * fine / 9,) * 2, rng)

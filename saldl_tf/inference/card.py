@@ -8,7 +8,7 @@ from typing import Any
 from saldl_tf.errors import InputError
 
 FORMAT_VERSION = 1
-CARD, ONNX, KERAS = "card.json", "model.onnx", "model.keras"
+CARD, ONNX, INT8, KERAS = "card.json", "model.onnx", "model-int8.onnx", "model.keras"
 
 
 @dataclasses.dataclass(frozen=True)

@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 
 from saldl_tf.errors import InputError
-from saldl_tf.inference.card import CARD, KERAS, ONNX
+from saldl_tf.inference.card import CARD, INT8, KERAS, ONNX
 from saldl_tf.inference.model import Model, function_model, onnx_model
 
 WEIGHTS = Path(__file__).parents[1] / "weights"
@@ -16,12 +16,13 @@ AUTO = "auto"
 _DICTIONARIES = "dictionaries.npz"
 
 SHIPPED = {
-    AUTO: "recognises the halftone, and chooses among fs-best, dither, palette and print",
+    AUTO: "recognises the halftone, and chooses among our own models",
     "fs-best": "Floyd-Steinberg, the best picture",
     "fs-fast": "Floyd-Steinberg, for batches and large pages",
     "dither": "any dither; it hands palette images to palette",
     "palette": "images dithered to a palette or to several greys",
-    "print": "scans of printed pages: grey, colour or 1-bit",
+    "print": "scans of printed pages: grey, colour or 1-bit; it hands fine screens to print-fine",
+    "print-fine": "scans with under 2.4 pixels from dot to dot",
     "saldl": "structure-aware layer decomposition learning",
     "sa-dcnn": "the structure-aware DCNN",
     "dcnn": "a plain stack of convolutions",
@@ -46,7 +47,7 @@ def load_model(name: str | os.PathLike[str]) -> Model:
 def model_files(name: str | os.PathLike[str]) -> list[Path]:
     """The files that decide a model's results."""
     path = _locate(name)
-    return [file for file in (path, path / ONNX, path / _DICTIONARIES) if file.is_file()]
+    return [file for file in (path, path / ONNX, path / INT8, path / _DICTIONARIES) if file.is_file()]
 
 
 def keras_weights(name: str) -> Path:

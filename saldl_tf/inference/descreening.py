@@ -1,4 +1,4 @@
-"""Fits the `print` model to a scan's period and noise."""
+"""Fits a print model to a scan's period and noise."""
 
 import dataclasses
 import math
@@ -6,11 +6,23 @@ import math
 import cv2
 import numpy as np
 
+from saldl_tf.inference.dot_pattern import INKS
 from saldl_tf.inference.model import Model, Planes
 from saldl_tf.inference.spectrum import brightness
 
 LONGEST_PERIOD, LONGEST_FAST_PERIOD = 8.5, 3.9
 _NOISE_SIDE = 32
+_LONGEST_FINE_PERIOD = 2.4
+
+
+def descreening_model(period: float, fast: bool) -> str:
+    """The shipped network for a grey or colour scan."""
+    return "print-fine" if period / _factor(period, fast) < _LONGEST_FINE_PERIOD else "print"
+
+
+def _factor(period: float, fast: bool) -> int:
+    """How much a scan is shrunk."""
+    return max(math.ceil(period / LONGEST_PERIOD), fast * min(4, math.ceil(period / LONGEST_FAST_PERIOD)))
 
 
 def descreener(
@@ -24,47 +36,51 @@ def descreener(
 ) -> Model:
     """The model for one `[H, W, C]` uint8 scan: told about it, and run on a copy that is small enough.
 
-    Args:
-        faint: the lens has all but removed the screen, so no more than the noise may be taken away.
-    """
-    factor = math.ceil(period / LONGEST_PERIOD)
-    if fast:
-        factor = max(factor, min(4, math.ceil(period / LONGEST_FAST_PERIOD)))
-    told = {"screened": float(screened), "noise": noise_hint(pixels, factor) / 255}
-    most_removed = 2 * _calmest(pixels, factor, (0.35, 1), 3) / 255 if faint else 1
+    It takes the planes `halftone` and `pattern`, at the scan's size.
 
-    def network(scan: np.ndarray) -> np.ndarray:
+    Args:
+        faint: the lens has all but removed the screen, so no more than the noise may be taken away,
+            except at strong edges, where the dots that they cut still show.
+    """
+    factor = _factor(period, fast)
+    told = {"screened": float(screened), "noise": noise_hint(pixels, factor) / 255}
+    noise = 2 * _calmest(pixels, factor, (0.35, 1), 3) / 255 if faint else 1
+
+    def network(scan: np.ndarray, pattern: np.ndarray) -> np.ndarray:
         hints = {name: np.full_like(scan[..., :1], value) for name, value in told.items()}
-        [tones] = model.run(hints | {"halftone": scan}, ("output",))
+        [tones] = model.run(hints | {"halftone": scan, "pattern": pattern}, ("output",))
         if not faint:
             return tones
         removed = scan - tones.clip(0, 1)
-        power = cv2.GaussianBlur(brightness(removed**2), (13, 13), 2.5)[..., None]
-        return scan - removed * np.minimum(1, most_removed**2 / (power + 1e-9))
+        power, mean, square = (
+            cv2.GaussianBlur(plane, (13, 13), 2.5)[..., None]
+            for plane in (brightness(removed**2), brightness(scan), brightness(scan) ** 2)
+        )
+        allowed = noise**2 + (0.55 * (square - mean**2)) ** 2  # The variance picks out type from texture.
+        return scan - removed * np.minimum(1, allowed / (power + 1e-9))
 
-    def shrinking(scan: np.ndarray) -> np.ndarray:
+    def shrinking(scan: np.ndarray, pattern: np.ndarray) -> np.ndarray:
         small = _shrunk(scan, factor)
-        tones = network(small)
+        tones = network(small, _shrunk(pattern, factor))
         # Where the network kept the finest detail that it saw, as in text, the finer detail is kept too.
         parts = tones, small, _share_kept(small, tones.clip(0, 1))
         tones, seen, kept = (_enlarged(part, factor)[: scan.shape[0], : scan.shape[1]] for part in parts)
         return tones + (1.4 * kept).clip(0, 1) * (scan - seen)
 
     def run(planes: Planes, outputs: tuple[str, ...]) -> list[np.ndarray]:
-        scan, shift = planes["halftone"], factor // 2
+        given, shift = (planes["halftone"], planes["pattern"]), factor // 2
         if factor == 1:
-            return [network(scan)]
+            return [network(*given)]
         if fast or not screened:
-            return [shrinking(scan)]
+            return [shrinking(*given)]
         # A second look, transposed and between the first one's pixels, makes other mistakes.
-        other = cv2.copyMakeBorder(cv2.transpose(scan), shift, 0, shift, 0, cv2.BORDER_REFLECT)
-        return [(shrinking(scan) + cv2.transpose(shrinking(other)[shift:, shift:])) / 2]
+        other = (cv2.copyMakeBorder(cv2.transpose(p), shift, 0, shift, 0, cv2.BORDER_REFLECT) for p in given)
+        return [(shrinking(*given) + cv2.transpose(shrinking(*other)[shift:, shift:])) / 2]
 
     multiple, halo = model.card.multiple, model.card.halo + (factor > 1 or faint) * 2 * model.card.multiple
-    card = dataclasses.replace(
-        model.card, inputs={"halftone": 3}, multiple=multiple * factor, halo=halo * factor
-    )
-    return Model(card, run, tile=max(model.tile * min(factor, 2), 4 * card.halo))
+    inputs = {"halftone": 3, "pattern": INKS}
+    card = dataclasses.replace(model.card, inputs=inputs, multiple=multiple * factor, halo=halo * factor)
+    return Model(card, run, tile=max(min(model.tile * factor, 1024), 4 * card.halo))
 
 
 def noise_hint(pixels: np.ndarray, factor: int = 1) -> int:

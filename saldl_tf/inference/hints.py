@@ -1,11 +1,12 @@
-"""What the `dither` and `palette` models are told besides the picture. Training uses the same code."""
+"""What the `dither`, `palette` and `print` models are told besides the picture, in training too."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import cv2
 import numpy as np
 
 from saldl_tf.errors import look_up
+from saldl_tf.inference.dot_pattern import DotPattern
 from saldl_tf.inference.kinds import KINDS
 from saldl_tf.inference.model import Model
 from saldl_tf.inference.painting import Hints
@@ -23,12 +24,14 @@ def hints_for(
     palette: np.ndarray | None,
     kind: str | None = None,
     period: int | None = None,
+    frequencies: Sequence[complex] = (),
 ) -> Hints:
     """The inputs that a model takes besides the `[H, W, C]` uint8 picture, given what is known of that."""
     if period and dots[..., 0].size < period**2 * (25 if kind == "clustered-dot" else 80):
         period = None  # From so few repeats, the estimate is mostly the picture's own ghost.
     matrix = estimate_matrix(dots[..., 0], period) if period else np.full((1, 1), NO_THRESHOLD, np.uint8)
     gaps = palette_gaps(palette) if palette is not None and "gaps" in model.card.inputs else None
+    pattern = DotPattern(dots, frequencies if "pattern" in model.card.inputs else ())
 
     def thresholds(window: Window) -> np.ndarray:
         rows, columns = (np.r_[span] % len(matrix) for span in window)
@@ -45,6 +48,7 @@ def hints_for(
     known: Hints = {
         "thresholds": lambda window, _: thresholds(window)[..., None],
         "demodulated": lambda window, halftone: demodulated(window)[..., None] if period else halftone,
+        "pattern": lambda window, _: pattern(window),
         "kind": lambda *_: kind_hint(kind),
         "gaps": lambda window, halftone: gaps(dots[window])[..., None] if gaps else 0 * halftone[..., :1],
     }

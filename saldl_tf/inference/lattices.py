@@ -4,6 +4,7 @@ import cmath
 import dataclasses
 import itertools
 import math
+from statistics import fmean
 
 import numpy as np
 
@@ -82,8 +83,8 @@ def find_inks(lattices: list[Lattice]) -> list[Lattice]:
 
     def ring(anchor: Lattice) -> list[Lattice]:
         inks = [anchor]
-        for options in aliases:
-            ink = min(options, key=lambda option: _misfit(option, anchor))
+        nearest = (min(options, key=lambda option: _misfit(option, anchor)) for options in aliases)
+        for ink in sorted(nearest, key=lambda ink: _distance(ink, anchor) / ink.amplitude):
             apart = all(angle_from(ink, other, 90) > 8 for other in inks)
             if apart and _misfit(ink, anchor) < 1:
                 inks.append(ink)
@@ -94,7 +95,10 @@ def find_inks(lattices: list[Lattice]) -> list[Lattice]:
         radii = [abs(ink.frequency) for ink in inks]
         vouched = len(inks) > 2 or not all(ink.is_alias for ink in inks)
         amplitude = sum(ink.amplitude for ink in (inks if vouched else inks[1:]))
-        return amplitude * math.exp(4 * min(radii[0], 0.6) ** 2 - np.std(np.log(radii)))
+        # Beats can make a ring of their own, but a less exact one.
+        gaps = [min((_distance(a, b) for b in inks if b is not a), default=math.inf) for a in inks]
+        exactness = math.prod(1 + 0.04 / gap for gap in gaps) ** 0.15
+        return amplitude * exactness * math.exp(4 * min(fmean(radii), 0.6) ** 2 - np.std(np.log(radii)))
 
     return max((ring(alias) for options in aliases for alias in options), key=weight)
 
@@ -108,7 +112,13 @@ def _aliases(lattice: Lattice) -> list[Lattice]:
 def _misfit(ink: Lattice, anchor: Lattice) -> float:
     """Under 1 if they could be plates of one job. Printers set those multiples of 15 degrees apart."""
     ruling = abs(math.log(abs(ink.frequency / anchor.frequency))) / 0.1
-    return max(ruling, angle_from(ink, anchor, 15) / (2 if ink.is_alias or anchor.is_alias else 8))
+    return max(ruling, angle_from(ink, anchor, 15) / (2.5 if ink.is_alias or anchor.is_alias else 8))
+
+
+def _distance(ink: Lattice, other: Lattice) -> float:
+    """From an exact fit as plates of one job, as a share of the frequency. None can be told under 0.005."""
+    ruling = math.log(abs(ink.frequency / other.frequency))
+    return 0.005 + math.hypot(ruling, math.radians(angle_from(ink, other, 15)))
 
 
 def angle_from(one: Lattice, other: Lattice, step: float) -> float:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from saldl_tf.errors import InputError
-from saldl_tf.inference.card import ONNX, Card
+from saldl_tf.inference.card import INT8, ONNX, Card
 
 Planes = Mapping[str, np.ndarray]
 """`[H, W, C]` float32 arrays by name, with black at 0 and white at 1."""
@@ -44,7 +44,7 @@ def function_model(
 
 
 def onnx_model(folder: Path) -> Model:
-    """Opens an exported model, on a GPU if this ONNX Runtime has one."""
+    """Opens an exported model, on a GPU if this ONNX Runtime has one. A CPU takes any 8-bit graph."""
     import onnxruntime
 
     card = Card.load(folder)
@@ -59,10 +59,11 @@ def onnx_model(folder: Path) -> Model:
     options.add_session_config_entry("session.use_env_allocators", "1")
     options.log_severity_level = 3
     gpus = [name for name in _GPU_PROVIDERS if name in onnxruntime.get_available_providers()]
+    graph = folder / (INT8 if (folder / INT8).is_file() and not gpus else ONNX)
     try:
-        session = onnxruntime.InferenceSession(folder / ONNX, options, [*gpus, "CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(graph, options, [*gpus, "CPUExecutionProvider"])
     except Exception as error:  # ONNX Runtime's errors share no base class.
-        raise InputError(f"{folder / ONNX}: cannot be loaded ({error})") from error
+        raise InputError(f"{graph}: cannot be loaded ({error})") from error
 
     def run(planes: Planes, outputs: tuple[str, ...]) -> list[np.ndarray]:
         return [
@@ -72,7 +73,7 @@ def onnx_model(folder: Path) -> Model:
             )
         ]
 
-    tile = 1024 if session.get_providers()[0] in gpus else 512
+    tile = 1024 if session.get_providers()[0] in gpus else 768 if graph.name == INT8 else 512
     return Model(card, run, tuple(output.name for output in session.get_outputs()), max(tile, 8 * card.halo))
 
 

@@ -13,7 +13,7 @@ from saldl_tf.halftoning.ruling import screen_period
 from saldl_tf.inference import kinds
 from saldl_tf.inference.analysis import Identification, analyse
 from saldl_tf.inference.catalogue import AUTO, load_model
-from saldl_tf.inference.descreening import descreener
+from saldl_tf.inference.descreening import descreener, descreening_model
 from saldl_tf.inference.fit import floyd_steinberg_misfit, misfit_warning
 from saldl_tf.inference.hints import hints_for
 from saldl_tf.inference.layers import Layer
@@ -21,7 +21,7 @@ from saldl_tf.inference.model import Model
 from saldl_tf.inference.painting import Hints, Painter
 from saldl_tf.inference.plain_form import few_colours
 from saldl_tf.inference.recognition import Region
-from saldl_tf.inference.screens import Screen
+from saldl_tf.inference.screens import Screen, find_screens
 from saldl_tf.inference.transparency import fill_hidden
 
 
@@ -97,9 +97,12 @@ def restore_page(page: Page, settings: Settings, dtype: DTypeLike) -> Restored:
     layers, found = analyse(stored, dpi, _given_period(settings.lpi, dpi))
     scanned = bool(layers) and layers[0].is_scan
     if _descreens(named, found.screens) and (scanned or not found.screens):
+        if not named or (scanned and settings.model == "print"):
+            named = load_model(descreening_model(_period(found.screens), settings.fast))
         model = _descreener(named, stored, found.screens, settings)
         warning = None if scanned else misfit_warning(model, found)
-        return Restored(as_it_is(model, {}), found, (model.card.name,), warning)
+        hints = hints_for(model, stored, None, frequencies=_frequencies(stored, found.screens))
+        return Restored(as_it_is(model, hints), found, (model.card.name,), warning)
     if named and (not layers or scanned or "gaps" in named.card.inputs):
         warning = None if len(found.colours) > 2 else misfit_warning(named, found)
         out = as_it_is(named, hints_for(named, stored, few_colours(stored)))
@@ -136,22 +139,32 @@ def _choose(layer: Layer, region: Region, named: Model | None, settings: Setting
     if layer.is_palette:
         return load_model("palette")
     if _descreens(named, region.screens):
-        return _descreener(named, layer.dots[region.window], region.screens, settings)
+        return _descreener(named or load_model("print"), layer.dots[region.window], region.screens, settings)
     if region.is_floyd_steinberg and not named:
         return load_model("fs-fast" if settings.fast else "fs-best")
     return named or load_model("dither")
 
 
 def _descreens(named: Model | None, screens: tuple[Screen, ...]) -> bool:
-    return "screened" in named.card.inputs if named else bool(screens)
+    return "noise" in named.card.inputs if named else bool(screens)
 
 
-def _descreener(
-    named: Model | None, pixels: np.ndarray, screens: tuple[Screen, ...], settings: Settings
-) -> Model:
-    period = max((screen.period for screen in screens), default=1)  # The network leaves what is too coarse.
+def _period(screens: tuple[Screen, ...]) -> float:
+    """The longest, since the network leaves what is too coarse for it."""
+    return max((screen.period for screen in screens), default=1)
+
+
+def _descreener(model: Model, pixels: np.ndarray, screens: tuple[Screen, ...], settings: Settings) -> Model:
     faint = max((screen.amplitude or 255 for screen in screens), default=255) < 1.5
-    return descreener(named or load_model("print"), pixels, period, fast=settings.fast, faint=faint)
+    return descreener(model, pixels, _period(screens), fast=settings.fast, faint=faint)
+
+
+def _frequencies(pixels: np.ndarray, screens: tuple[Screen, ...]) -> list[complex]:
+    """The user can give a ruling, but no angles. Those come from any measured screens that agree with it."""
+    if screens and screens[0].angle is None:
+        measured = find_screens(pixels, lambda *_: True)
+        screens = tuple(screen for screen in measured if screen.has_the_ruling(screens[0].period))
+    return [screen.frequency for screen in screens]
 
 
 def _restore_region(layer: Layer, region: Region, model: Model, settings: Settings, out: np.ndarray) -> None:
@@ -161,9 +174,9 @@ def _restore_region(layer: Layer, region: Region, model: Model, settings: Settin
     dots = kinds.set_upright(dots, orientation)
     kind = region.kind if region.kind_confidence > 0.3 else None
     colours = None if layer.is_palette else layer.colours
-    painter = Painter(
-        model, hints_for(model, dots, layer.colours, kind, region.period), settings.tone == "linear", colours
+    hints = hints_for(model, dots, layer.colours, kind, region.period, _frequencies(dots, region.screens))
+    Painter(model, hints, settings.tone == "linear", colours).paint(
+        dots, kinds.set_upright(target, orientation)
     )
-    painter.paint(dots, kinds.set_upright(target, orientation))
     if enlarged:
         layer.grid.paste(target, region.window, out)

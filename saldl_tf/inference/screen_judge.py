@@ -9,6 +9,7 @@ from saldl_tf.files.samples import convert
 from saldl_tf.inference import spectrum
 from saldl_tf.inference.catalogue import load_model
 from saldl_tf.inference.descreening import LONGEST_PERIOD, descreener
+from saldl_tf.inference.dot_pattern import INKS
 from saldl_tf.inference.screens import Screen, find_screens
 from saldl_tf.inference.spectrum import brightness
 from saldl_tf.inference.tiling import Window
@@ -56,6 +57,7 @@ def _share_left(pixels: np.ndarray, block: Window, frequency: complex, period: f
     if sample.shape[2] != 3:
         sample = brightness(sample)[..., None].repeat(3, 2)
     model = descreener(load_model("print"), pixels[block], period, screened=False)
-    [kept] = model.run({"halftone": sample}, ("output",))
+    untold = np.full((*sample.shape[:2], INKS), 0.5, np.float32)
+    [kept] = model.run({"halftone": sample, "pattern": untold}, ("output",))
     before, after = (spectrum.amplitude(brightness(picture), frequency) for picture in (sample, kept))
     return after / max(before, 1e-9)

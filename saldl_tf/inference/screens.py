@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 import cv2
 import numpy as np
 
+from saldl_tf.halftoning.ruling import screen_frequency
 from saldl_tf.inference import spectrum
 from saldl_tf.inference.lattices import ALONE, Lattice, angle_from, find_inks, find_lattices, is_harmonic
 from saldl_tf.inference.spectrum import SIDE, brightness, wrapped
@@ -45,15 +46,23 @@ class Screen:
     def confidence(self) -> float:
         return 1 if self.prominence is None else 1 - 10 ** (-self.prominence / 20)
 
+    @property
+    def frequency(self) -> complex:
+        """Of the wave across its rows."""
+        return screen_frequency(self.period, self.angle or 0)
+
     def scaled(self, scale: float, dpi: float | None) -> "Screen":
         """This screen in a picture that is enlarged so much, and then has that resolution."""
         period = round(self.period * scale, 3)
         return dataclasses.replace(self, period=period, lpi=round(dpi / period, 1) if dpi else None)
 
+    def has_the_ruling(self, period: float) -> bool:
+        """Whether it is as near to that period as the inks of one job are to each other."""
+        return abs(self.period / period - 1) < 0.15
+
     def repeats_every(self, pixels: int) -> bool:
         """Whether it keeps step with the pixels, as a threshold matrix of that side does."""
-        frequency = cmath.rect(1 / self.period, math.radians(self.angle or 0))
-        return abs(wrapped(frequency * pixels)) < 6e-4 * pixels
+        return abs(wrapped(self.frequency * pixels)) < 6e-4 * pixels
 
     def __str__(self) -> str:
         ruling = f" ({self.lpi:.0f} lpi)" if self.lpi else ""
@@ -97,13 +106,14 @@ def _search(pixels: np.ndarray, blocks: list[Window], is_screen: Judge) -> tuple
         secondary = screens and (not lattice.paired or any(is_harmonic(lattice, of) for of in explained))
         if not alike or faint or secondary:
             continue
-        planes = [plane for block in _spread(alike, _POOLED_BLOCKS) for plane in cv2.split(pixels[block])]
-        powers = np.mean([spectrum.power(plane) for plane in planes], 0)
-        inks = find_inks(find_lattices(powers, side, 24, pooled=len(alike) > 3) or [lattice])
+        pooled = [pixels[block] for block in _spread(alike, _POOLED_BLOCKS)]
+        inks = _inks(pooled, lattice)
+        if pixels.shape[2] == 3 and any(ink.is_alias for ink in inks):
+            inks = _inks([_light_parts(block) for block in pooled], lattice)
         main = _screen(inks[0])
         if not inks[0].paired and (_is_ruled(main) or _in_perspective(lattice, seen)):
             continue
-        if any(abs(main.period / screen.period - 1) < 0.15 for screen in screens):
+        if any(main.has_the_ruling(screen.period) for screen in screens):
             continue
         judged = _spread(alike, 3)
         needed = 0 if _is_plain(inks, len(alike) / len(blocks)) else 1 if inks[0].paired else len(judged)
@@ -111,6 +121,18 @@ def _search(pixels: np.ndarray, blocks: list[Window], is_screen: Judge) -> tuple
             screens += map(_screen, inks)
             explained += [lattice, *inks]
     return tuple(screens)
+
+
+def _inks(blocks: list[np.ndarray], lattice: Lattice) -> list[Lattice]:
+    powers = np.mean([spectrum.power(plane) for block in blocks for plane in cv2.split(block)], 0)
+    return find_inks(find_lattices(powers, min(blocks[0].shape[:2]), 24, pooled=len(blocks) > 3) or [lattice])
+
+
+def _light_parts(block: np.ndarray) -> np.ndarray:
+    """Fades out the shadows. An ink's beat with black can look just like an ink, but shows only there."""
+    cells = cv2.resize(block, None, fx=1 / 16, fy=1 / 16, interpolation=cv2.INTER_AREA).max(2)
+    weight = cv2.resize(cells + np.float32(1), block.shape[1::-1])[..., None] ** 2
+    return (block - block.mean((0, 1), np.float32)) * (weight / weight.mean())
 
 
 def _shows(found: list[Lattice], wanted: list[Lattice]) -> bool:
@@ -121,7 +143,7 @@ def _is_plain(inks: list[Lattice], share: float) -> bool:
     """No scene has two lattices of one period, or one that is all over it and as fine as its pixels."""
     main = inks[0]
     finest = min(abs(main.frequency.real), abs(main.frequency.imag)) > 0.32
-    if main.paired and finest and main.amplitude > 0.7 and share > 0.7:
+    if main.paired and finest and main.amplitude > 0.5 and share > 0.5:
         return True
     return sum(ink.paired and ink.prominence > ALONE and angle_from(ink, main, 15) < 3 for ink in inks) > 1
 

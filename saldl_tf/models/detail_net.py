@@ -6,7 +6,7 @@ import functools
 import keras
 from keras import KerasTensor
 
-from saldl_tf.models.layers import GaussianBlur, Unfold, convolve, head, plane, stem
+from saldl_tf.models.layers import Centre, GaussianBlur, Unfold, convolve, head, plane, stem
 from saldl_tf.models.recipe import SMOKE, Method, Preset, Size, Stage
 
 KIND_COUNT = 17
@@ -23,32 +23,42 @@ def detail_net(size: Size, channels: int = 1, hints: tuple[str, ...] = (), kinds
     """
     halftone = plane("halftone", channels)
     inputs = {"halftone": halftone} | {name: plane(name) for name in hints}
-    x = stem("detail", list(inputs.values()), size, relu=False)
+    x, pattern = stem("detail", list(inputs.values()), size, relu=False), None
+    if size.inks:
+        inputs["pattern"] = plane("pattern", size.inks)
+        pattern = Centre()(inputs["pattern"])
+        x = x + convolve(pattern, "detail_pattern", size.width, size.first_kernel, fold=size.fold, gain=0.001)
     if kinds:
         inputs["kind"] = plane("kind", kinds)
         x = x + convolve(inputs["kind"], "detail_kind", size.width, 1)
-    x = _blocks(x, "detail_", (size.depth, size.coarse_depth, size.far_depth))
+    x = _blocks(x, "detail_", (size.depth, size.coarse_depth, size.far_depth), pattern, size.fold)
     base = GaussianBlur(name="gaussian")(inputs.get("demodulated", halftone))
     # Detail is small. Scaling it down makes the optimiser's steps in the last layer small too.
     detail = 0.1 * head("detail", x, halftone, size, gain=0.1)
     return keras.Model(inputs, {"output": base + detail, "base": base, "detail": detail})
 
 
-def _residual_block(x: KerasTensor, name: str) -> KerasTensor:
+def _residual_block(x: KerasTensor, name: str, pattern: KerasTensor | None, fold: int) -> KerasTensor:
     inner = convolve(x, f"{name}a", x.shape[-1], 3, relu=True)
+    if pattern is not None:
+        inner = inner + inner * convolve(pattern, f"{name}gate", x.shape[-1], 1, fold=fold, gain=0.001)
     return x + convolve(inner, f"{name}b", x.shape[-1], 3, gain=0.3)
 
 
-def _blocks(x: KerasTensor, name: str, depths: tuple[int, ...]) -> KerasTensor:
+def _blocks(
+    x: KerasTensor, name: str, depths: tuple[int, ...], pattern: KerasTensor | None, fold: int
+) -> KerasTensor:
     """`depths[0]` blocks, and after the first of them a detour through the rest at half the resolution.
 
-    There, blocks of twice the width cost the same, and see twice as far.
+    There, blocks of twice the width cost the same, and see twice as far. A cell of `x` is `fold`
+    pixels across.
     """
     width = x.shape[-1]
     for index in range(depths[0]):
-        x = _residual_block(x, f"{name}{index}")
+        x = _residual_block(x, f"{name}{index}", pattern, fold)
         if index == 0 and any(depths[1:]):
-            coarse = _blocks(convolve(x, f"{name}halve", 2 * width, 1, fold=2), f"{name}coarse", depths[1:])
+            halved = convolve(x, f"{name}halve", 2 * width, 1, fold=2)
+            coarse = _blocks(halved, f"{name}coarse", depths[1:], pattern, 2 * fold)
             x = x + Unfold(2)([convolve(coarse, f"{name}double", 4 * width, 1, gain=0.3), x])
     return x
 
@@ -85,8 +95,15 @@ PRINT = Method(
     "print",
     functools.partial(detail_net, channels=3, hints=("screened", "noise")),
     _STAGES,
-    _presets(Size(48, 3, first_kernel=3, fold=2, coarse_depth=3), 2.5e-3, 120),
+    _presets(Size(48, 3, first_kernel=3, fold=2, coarse_depth=3, inks=4), 2.5e-3, 120),
     "prints",
+)
+PRINT_FINE = Method(
+    "print-fine",
+    functools.partial(detail_net, channels=3, hints=("noise",)),
+    _STAGES,
+    _presets(Size(24, 3, first_kernel=3, coarse_depth=2, inks=4), 2.5e-3, 80),
+    "fine-prints",
 )
 PALETTE = Method(
     "palette",

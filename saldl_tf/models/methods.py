@@ -15,6 +15,7 @@ METHODS = {
         detail_net.DITHER_TRIAL,
         detail_net.PALETTE,
         detail_net.PRINT,
+        detail_net.PRINT_FINE,
         recogniser.RECOGNISER,
         saldl.SALDL,
         sa_dcnn.SA_DCNN,

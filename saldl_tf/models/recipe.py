@@ -23,6 +23,8 @@ class Size:
         levels: how many times a U-Net halves the picture.
         coarse_depth: residual blocks at half the resolution.
         far_depth: residual blocks at a quarter of it.
+        inks: planes of the input `pattern`, which says where a print's dots sit. It scales the features in
+            every block, since taking a wave out of a picture is a multiplication.
     """
 
     width: int
@@ -36,6 +38,7 @@ class Size:
     levels: int = 2
     coarse_depth: int = 0
     far_depth: int = 0
+    inks: int = 0
 
 
 @dataclasses.dataclass(frozen=True)

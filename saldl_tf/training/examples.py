@@ -9,14 +9,17 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image
 
+from saldl_tf.files.samples import convert
 from saldl_tf.halftoning.diffusion import KERNELS, diffuse
 from saldl_tf.halftoning.ordered import tiled
 from saldl_tf.inference import hints
 from saldl_tf.inference.descreening import noise_hint
+from saldl_tf.inference.dot_pattern import INKS, DotPattern
 from saldl_tf.inference.kinds import KINDS, ORIENTATIONS, RASTER, SERPENTINE, orient
 from saldl_tf.inference.plain_form import few_colours
 from saldl_tf.training import pages, random_dithers, random_palettes, random_prints, scenes
 from saldl_tf.training.random_dithers import NAMELESS
+from saldl_tf.training.random_machines import press_in_step
 
 Planes = dict[str, np.ndarray]
 
@@ -123,13 +126,42 @@ def _prints(picture: np.ndarray, rng: Generator) -> Planes:
     """Usually the network is told that there is a screen. When it is not, there often is none."""
     luck = rng.random()
     if luck < 0.07:
-        pair = random_prints.unscreened_page(picture, luck < 0.025, rng)
+        page = random_prints.unscreened_page(picture, luck < 0.025, rng)
     else:
-        pair = random_prints.scanned_page(picture, rng)
-    scan, original = (plane.repeat(3 // plane.shape[2], 2) for plane in pair)
-    screened = np.full(scan.shape[:2], 255 * (luck > 0.21 or 0.05 < luck < 0.07), np.uint8)
-    noise = np.full_like(screened, np.clip(noise_hint(pair[0]) + rng.normal(0, 7), 0, 255))
-    return {"halftone": scan, "original": original, "screened": screened, "noise": noise}
+        page = random_prints.scanned_page(picture, rng, fine=rng.random() < 0.1)
+    planes = _scan_planes(page, luck > 0.23, rng)
+    return planes | {"screened": np.full_like(planes["noise"], 255 * (luck > 0.17 or 0.05 < luck < 0.07))}
+
+
+def _fine_prints(picture: np.ndarray, rng: Generator) -> Planes:
+    if rng.random() < 0.5:  # Rare, but slow to learn.
+        page = random_prints.page_of_small_type(picture, press_in_step(rng), rng, text=0.85)
+    else:
+        page = random_prints.scanned_page(picture, rng, fine=True)
+    return _scan_planes(page, rng.random() > 0.04, rng)
+
+
+def _scan_planes(page: random_prints.Page, measured: bool, rng: Generator) -> Planes:
+    height, width, channels = page.scan.shape
+    pattern = DotPattern(page.scan, _as_measured(page.frequencies, rng) if measured else [])
+    noise = np.clip(noise_hint(page.scan) + rng.normal(0, 5), 0, 255)
+    return {
+        "halftone": page.scan.repeat(3 // channels, 2),
+        "original": page.target.repeat(3 // channels, 2),
+        "noise": np.full((height, width), noise, np.uint8),
+        "pattern": convert(pattern((slice(0, height), slice(0, width))), np.uint8),
+    }
+
+
+def _as_measured(frequencies: list[complex], rng: Generator) -> list[complex]:
+    """A little off, at times without an ink, most often yellow, and at times with a beat for one."""
+    error = rng.choice([5e-4, 4e-3], p=[0.85, 0.15])
+    found = [
+        frequency + complex(*rng.normal(0, error, 2))
+        for ink, frequency in enumerate(frequencies)
+        if len(frequencies) == 1 or rng.random() > (0.2 if ink == 2 else 0.06)
+    ]
+    return [*found, found[0] - found[1]] if 1 < len(found) < INKS and rng.random() < 0.2 else found
 
 
 def _pages(picture: np.ndarray, rng: Generator) -> Planes:
@@ -157,5 +189,6 @@ EXAMPLES = {
     "dithers-trial": _dithers_without("riemersma", "bayer"),
     "palettes": Examples(_palettes, colour=True),
     "prints": Examples(_prints, colour=True),
+    "fine-prints": Examples(_fine_prints, colour=True),
     "pages": Examples(_pages),
 }

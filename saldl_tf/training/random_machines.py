@@ -101,6 +101,27 @@ def random_scanner(period: float, rough: float, rng: Generator) -> Scanner:
     )
 
 
+def good_scanner(rng: Generator, softest: float) -> Scanner:
+    """It has little noise, and no filters."""
+    return Scanner(
+        softest * rng.triangular(0.2, 0.47, 1),
+        gamma=rng.choice([1, rng.uniform(1, 2.2)], p=[0.7, 0.3]),
+        noise=between(1, 5, rng) / 255,
+        jpeg=int(rng.integers(80, 98)) if rng.random() < 0.1 else None,
+    )
+
+
+def press_in_step(rng: Generator) -> Press:
+    """Its one ink has a dot for every second pixel, as a chessboard has: 106 lpi at 150 dpi.
+
+    Software starts the screen at a pixel's corner. Its wave then vanishes, but edges still cut its dots.
+    """
+    press = random_press(2**0.5, rng.beta(1, 6) * (rng.random() < 0.3), rng, grey=True)
+    phase = rng.normal(0.5, 0.035, 2) if rng.random() < 0.8 else rng.random(2)
+    spot = str(rng.choice(["euclidean", "round", "diamond"]))
+    return dataclasses.replace(press, inks=(Ink((rng.uniform(0, 0.2),), 2**0.5, 45, spot, tuple(phase)),))
+
+
 def between(low: float, high: float, rng: Generator) -> float:
     """Uniform in the logarithm."""
     return math.exp(rng.uniform(math.log(low), math.log(high)))

@@ -1,7 +1,6 @@
 """Draws scans of printed pages with their targets, and patterns that are no screen."""
 
 import dataclasses
-import math
 
 import cv2
 import numpy as np
@@ -12,24 +11,49 @@ from saldl_tf.halftoning import press as presses
 from saldl_tf.halftoning.press import Plates, Press
 from saldl_tf.halftoning.scanner import Scanner, record, scan, scan_continuous
 from saldl_tf.training import scenes
-from saldl_tf.training.random_machines import between, one_bit_machines, random_press, random_scanner
+from saldl_tf.training.random_machines import (
+    between,
+    good_scanner,
+    one_bit_machines,
+    random_press,
+    random_scanner,
+)
+from saldl_tf.training.random_plates import SIDE, random_plates, with_type
 
-SIDE = 256
+_BINNING = 3
 
 
-def scanned_page(photograph: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
-    """From an RGB photograph, a scan and what to restore it to: `[SIDE, SIDE, 1 or 3]` uint8."""
-    rough = rng.choice([0, rng.beta(1, 2), rng.uniform(0.7, 1.3)], p=[0.43, 0.34, 0.23])
-    # 106 lpi at 150 dpi, and 150 at 300, put the dots right at the finest that pixels can show.
-    periods = between(1.15, 2.1, rng), rng.choice([2**0.5, 2]), between(2, 5, rng), rng.uniform(5, 9)
-    period = rng.choice(periods, p=[0.14, 0.05, 0.43, 0.38])
-    if rng.random() < 0.09:
+@dataclasses.dataclass(frozen=True)
+class Page:
+    """A scan and what to restore it to, both `[SIDE, SIDE, 1 or 3]` uint8, and a wave of each ink."""
+
+    scan: np.ndarray
+    target: np.ndarray
+    frequencies: list[complex]
+
+
+def scanned_page(photograph: np.ndarray, rng: Generator, fine: bool) -> Page:
+    """From an RGB photograph. A `fine` screen has a period under 2.6 pixels."""
+    rough = rng.choice([0, rng.beta(1, 2), rng.uniform(0.7, 1.3)], p=[0.5, 0.3, 0.2])
+    if fine:  # 106 lpi at 150 dpi, and 150 at 300, put the dots right at the finest that pixels can show.
+        period = rng.choice([between(1.15, 2.6, rng), 2**0.5, 2], p=[0.76, 0.12, 0.12])
+    else:
+        period = between(2.2, 5, rng) if rng.random() < 0.5 else rng.uniform(5, 9)
+    lettered = False
+    if rng.random() < 0.09 and not fine:
         period, press, scanner = one_bit_machines(rng)
+    elif rng.random() < 0.33 and not fine:  # Shrinking a coarse scan leaves it sharp and clean.
+        period, scanner, lettered = rng.uniform(4.3, 8.8), good_scanner(rng, 0.5), rng.random() < 0.45
+        press = random_press(period, rng.uniform(0, 0.2) * (rng.random() < 0.2), rng, grey=False)
     else:
         rough *= min(1, period / 4)  # Fine screens need smooth paper, and large pixels hide its grain.
-        grey = rough > 0.7 and rng.random() < 0.4
+        grey = rng.random() < (0.4 if rough > 0.7 else 0.08)
         press, scanner = random_press(period, rough, rng, grey), random_scanner(period, rough, rng)
-    plates = _plates(photograph, press, rng)
+        if fine and rng.random() < 0.5:
+            return page_of_small_type(photograph, press, rng, text=0.5)
+    plates = random_plates(photograph, press, rng)
+    if lettered:
+        plates = with_type(plates, press, rng)
     pixels = scan(plates, press, scanner, rng)
     if scanner.threshold is not None:  # Paper comes out white, and ink black.
         press = dataclasses.replace(
@@ -38,8 +62,17 @@ def scanned_page(photograph: np.ndarray, rng: Generator) -> tuple[np.ndarray, np
         plates = dataclasses.replace(plates, solid_colour=(round(plates.solid_colour[0]),))
         scanner = Scanner(blur=0.3)
     target = _in_the_scans_tones(scan_continuous(plates, press, scanner), pixels, plates, period)
+    if press.ragged and scanner.noise and rng.random() < 0.35:  # A scanner is sharper one way than the other.
+        side = rng.uniform(-0.25, 0.25)
+        taps = np.reshape([side, 1 - 2 * side, side], rng.permutation([1, 3]))
+        pixels, target = (np.atleast_3d(cv2.filter2D(plane.copy(), -1, taps)) for plane in (pixels, target))
+    return Page(*_as_saved(pixels, target, rng), [ink.frequency for ink in press.inks])
+
+
+def _as_saved(pixels: np.ndarray, target: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Now and then a colour scan is saved in grey, or with a palette."""
     if pixels.shape[2] == 3 and rng.random() < 0.06:
-        return tuple(cv2.cvtColor(plane, cv2.COLOR_RGB2GRAY)[..., None] for plane in (pixels.copy(), target))
+        pixels, target = (cv2.cvtColor(p, cv2.COLOR_RGB2GRAY)[..., None] for p in (pixels.copy(), target))
     if pixels.shape[2] == 3 and rng.random() < 0.02:
         palette = Image.fromarray(pixels[::3, ::3]).quantize(256)
         pixels = np.asarray(
@@ -48,54 +81,46 @@ def scanned_page(photograph: np.ndarray, rng: Generator) -> tuple[np.ndarray, np
     return pixels, target
 
 
+def page_of_small_type(photograph: np.ndarray, press: Press, rng: Generator, text: float) -> Page:
+    """A good scan at a low resolution. It is made larger and binned, so that edges cut through pixels.
+
+    Args:
+        text: the share of pages that have any.
+    """
+    side, scanner, plates = (
+        SIDE * _BINNING,
+        good_scanner(rng, softest=0.75),
+        random_plates(photograph, press, rng),
+    )
+    solid = np.zeros((side, side), np.float32)
+    cover, colour = plates.cover.copy(), plates.solid_colour
+    if rng.random() < text:
+        rows = int(rng.integers(SIDE // 2, 2 * SIDE))
+        solid[: rows * _BINNING] = scenes.large_marks(_BINNING, rng)[: min(rows * _BINNING, side), :side]
+        if rng.random() < 0.9:
+            cover[:, :rows] = rng.uniform(0.05, 0.45, (len(cover), 1, 1)) * (rng.random() > 0.08)
+            colour = press.inks[-1].colour
+    how = cv2.INTER_NEAREST if rng.random() < 0.5 else cv2.INTER_LINEAR
+    large = Plates(
+        np.stack([cv2.resize(plate, solid.shape, interpolation=how) for plate in cover]), solid, colour
+    )
+    enlarged = press.enlarged(_BINNING)
+    lens = dataclasses.replace(scanner, blur=scanner.blur * _BINNING, noise=0, jpeg=None)
+
+    def binned(plane: np.ndarray) -> np.ndarray:
+        return np.atleast_3d(cv2.resize(plane, (SIDE, SIDE), interpolation=cv2.INTER_AREA))
+
+    clean = binned(scan(large, enlarged, lens, rng) / np.float32(255))
+    small = Plates(cover, binned(solid)[..., 0], colour)
+    target = _in_the_scans_tones(binned(scan_continuous(large, enlarged, lens)), 255 * clean, small, 2)
+    return Page(record(clean, scanner, rng), target, [ink.frequency for ink in press.inks])
+
+
 def one_bit_scan(grey: np.ndarray, rng: Generator) -> np.ndarray:
     """`[H, W]` bool, from a picture that is printed and scanned in black and white."""
     _, press, scanner = one_bit_machines(rng)
     cover = presses.separate(grey[..., None], press)
     return scan(Plates(cover, np.zeros_like(cover[0])), press, scanner, rng)[..., 0] > 0
-
-
-def _plates(photograph: np.ndarray, press: Press, rng: Generator) -> Plates:
-    """Presses print about one to two pixels of a picture in each period, so a fine scan enlarges it."""
-    newsprint = press.mottle > 0.04  # It holds no fine detail, so what looks like that is fibre.
-    pixels_in_a_period = rng.uniform(0.7, 1.6) if newsprint else rng.uniform(1, 3)
-    zoom = max(1, press.period / pixels_in_a_period) if newsprint or rng.random() < 0.6 else 1
-    if press.ragged and rng.random() < 0.4:  # Many originals were soft to begin with.
-        zoom = max(zoom, rng.uniform(1.2, 2.5))
-    side = scenes.SIDE if zoom == 1 else math.ceil(SIDE / zoom / 32) * 32
-    picture = scenes.scene(photograph, rng, side, drawn=0.2)
-    how = cv2.INTER_NEAREST if rng.random() < 0.12 and not newsprint else cv2.INTER_CUBIC
-    picture = cv2.resize(picture, None, fx=zoom, fy=zoom, interpolation=how)[:SIDE, :SIDE].copy()
-    if newsprint:
-        filled_in = rng.uniform(0, 110)  # Its shadows lose their dots, and show only the grain.
-        picture = cv2.GaussianBlur(picture, (0, 0), rng.uniform(0.3, 0.9))
-        picture = (
-            ((picture - np.float32(filled_in)) * (255 / (255 - filled_in))).clip(0, 255).astype(np.uint8)
-        )
-    if len(press.inks) == 1:
-        picture = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)[..., None]
-    elif rng.random() < 0.3:  # Artwork is more colourful than photographs are.
-        grey = picture.mean(2, keepdims=True, dtype=np.float32)
-        picture = (grey + rng.uniform(1, 2.5) * (picture - grey)).clip(0, 255).astype(np.uint8)
-    solid, colour = np.zeros((SIDE, SIDE), np.float32), press.inks[-1].colour
-    if rng.random() < 0.2:  # The picture ends, and there is bare paper.
-        np.rot90(picture, int(rng.integers(4)))[: rng.integers(40, SIDE)] = 255
-    if rng.random() < 0.42:
-        solid = _solids(press.period, newsprint, rng)
-        if rng.random() < 0.5:  # Text is set on light tints.
-            picture = 255 - ((255 - picture) * np.float32(rng.uniform(0.2, 0.7))).astype(np.uint8)
-        elif rng.random() < 0.45:
-            chosen = [ink.colour for ink in press.inks[:3] if rng.random() < 0.3]
-            colour = tuple(np.reshape(chosen, (-1, len(colour))).prod(0))
-    return Plates(presses.separate(picture, press), solid, colour)
-
-
-def _solids(period: float, large: bool, rng: Generator) -> np.ndarray:
-    marks, luck = scenes.marks(scenes.SIDE, rng), rng.random()
-    if luck < 0.045 * period and not large:
-        return cv2.resize(np.tile(marks[:SIDE, :SIDE], (2, 2)), (SIDE, SIDE), interpolation=cv2.INTER_AREA)
-    zoom = between(1 + large * period / 4, 1 + period / 2, rng) if large or luck < 0.75 else 1.0
-    return (0.5 + (cv2.resize(marks, None, fx=zoom, fy=zoom)[:SIDE, :SIDE] - 0.5) * zoom).clip(0, 1)
 
 
 def _in_the_scans_tones(smooth: np.ndarray, pixels: np.ndarray, plates: Plates, period: float) -> np.ndarray:
@@ -131,7 +156,7 @@ def _in_the_scans_tones(smooth: np.ndarray, pixels: np.ndarray, plates: Plates, 
     )
 
 
-def unscreened_page(photograph: np.ndarray, patterned: bool, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
+def unscreened_page(photograph: np.ndarray, patterned: bool, rng: Generator) -> Page:
     """A photograph, perhaps of cloth, a wall or a fence, which must come back as it is."""
     picture = scenes.vary(photograph, rng, SIDE)
     if patterned:
@@ -139,4 +164,4 @@ def unscreened_page(photograph: np.ndarray, patterned: bool, rng: Generator) -> 
     if rng.random() < 0.4:
         picture = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)[..., None]
     noise = between(0.5, 4, rng) / 255 * (rng.random() < 0.4)
-    return record(picture / np.float32(255), Scanner(noise=noise), rng), picture
+    return Page(record(picture / np.float32(255), Scanner(noise=noise), rng), picture, [])

@@ -16,11 +16,14 @@ _SHEETS = 300
 _LETTERS = list(string.ascii_lowercase * 3 + string.ascii_uppercase + string.digits + ".,-()" + " " * 20)
 
 
-def scene(photograph: np.ndarray, rng: Generator, side: int = SIDE, drawn: float = 0.15) -> np.ndarray:
+def scene(
+    photograph: np.ndarray, rng: Generator, side: int = SIDE, drawn: float = 0.15, woven: bool = True
+) -> np.ndarray:
     """A `side` x `side` uint8 original, with the channels of `photograph`.
 
     Args:
         drawn: the share of scenes that are flat tones, ramps, text and line art.
+        woven: whether some get stripes or checks with periods from 2.4 pixels.
     """
     picture = vary(photograph, rng, side)
     kind = rng.random()
@@ -31,7 +34,7 @@ def scene(photograph: np.ndarray, rng: Generator, side: int = SIDE, drawn: float
         paper = [picture, tints(picture.shape, rng), np.full_like(picture, 255)][on]
         ink = np.broadcast_to(_tone(picture.shape[2:], rng, extremes=0.9 if on == 2 else 0.6), picture.shape)
         return blend(paper, ink if (paper != ink).any() else 255 - ink, marks(side, rng))
-    return _woven(picture, rng) if kind > 0.88 else picture
+    return _woven(picture, rng) if woven and kind > 0.88 else picture
 
 
 def turned(picture: np.ndarray, rng: Generator) -> np.ndarray:
@@ -81,19 +84,25 @@ def marks(side: int, rng: Generator) -> np.ndarray:
     return (coverage > 127 if rng.random() < 0.5 else coverage / 255).astype(np.float32)
 
 
+def large_marks(zoom: int, rng: Generator) -> np.ndarray:
+    """As `marks`, but drawn `zoom` times as large, on a sheet of `zoom * SIDE`."""
+    return turned(_sheet(int(rng.integers(_SHEETS)), zoom), rng) / np.float32(255)
+
+
 @functools.cache  # Setting type is slower than a training step.
-def _sheet(seed: int) -> np.ndarray:
-    side, rng, sheet = SIDE, np.random.default_rng(seed), Image.new("L", (SIDE, SIDE))
+def _sheet(seed: int, zoom: int = 1) -> np.ndarray:
+    side, rng = zoom * SIDE, np.random.default_rng(seed)
+    sheet = Image.new("L", (side, side))
     kind = rng.random()
     if kind < 0.7:
-        size = round(np.exp(rng.uniform(np.log(9), np.log(48))))
+        size = round(zoom * np.exp(rng.uniform(np.log(9), np.log(48))))
         draw, font = ImageDraw.Draw(sheet), ImageFont.truetype(_fonts()[rng.integers(len(_fonts()))], size)
         for top in range(0, side, round(size * rng.uniform(1.05, 2))):
             draw.text((0, top), "".join(rng.choice(_LETTERS, 2 * side // size + 1)), 255, font)
     coverage = np.array(sheet)
     for _ in range(rng.integers(8, 40) if kind > 0.55 else 0):
         x0, y0, x1, y1 = (int(value) for value in rng.integers(side, size=4))
-        width, shape = int(rng.choice([1, 1, 1, 2, 2, 3, 5])), rng.integers(3)
+        width, shape = zoom * int(rng.choice([1, 1, 1, 2, 2, 3, 5])), rng.integers(3)
         if shape == 0:
             cv2.line(coverage, (x0, y0), (x1, y1), 255, width, cv2.LINE_AA)
         elif shape == 1:
