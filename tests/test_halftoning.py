@@ -95,7 +95,7 @@ def test_linear_light_makes_middle_grey_a_fifth_white(method):
 
 
 def test_palette_diffusion_is_as_faithful_as_pillows(colour):
-    reference = Image.fromarray(colour).quantize(16)
+    reference = Image.fromarray(colour).quantize(16, Image.Quantize.MEDIANCUT)
     palette = np.reshape(reference.getpalette(), (-1, 3)).tolist()
     ours = saldl_tf.halftone(colour, palette=palette)
     theirs = np.array(Image.fromarray(colour).quantize(palette=reference).convert("RGB"))

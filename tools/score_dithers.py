@@ -47,7 +47,7 @@ def ghostscript(dpi: int) -> Maker:
 
 
 def pillow_palette(colours: int) -> Maker:
-    return lambda image: image.quantize(palette=image.quantize(colours))
+    return lambda image: image.quantize(palette=image.quantize(colours, Image.Quantize.MEDIANCUT))
 
 
 DIFFUSED = {

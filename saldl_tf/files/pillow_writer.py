@@ -43,7 +43,7 @@ def write_gif(file: BinaryIO, pages: Iterable[Page], count: int, stamp: bytes) -
     """Each frame gets 255 colours of its own, undithered. Pillow's `save` would merge equal frames."""
     for index, page in enumerate(pages):
         image = page.displayed()
-        frame = image.convert("RGB").quantize(255, dither=Image.Dither.NONE)
+        frame = image.convert("RGB").quantize(255, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE)
         frame.putpalette([*(frame.getpalette() or []), *[0] * 768][:768])
         options = {"duration": page.metadata.milliseconds, "include_color_table": True}
         if page.alpha is not None:

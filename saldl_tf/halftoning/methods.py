@@ -130,7 +130,8 @@ def _with_palette(
         raise InputError("a palette needs a grey or RGB picture, got CMYK")
     rgb = np.ascontiguousarray(np.broadcast_to(pixels, (*pixels.shape[:2], 3)))
     if isinstance(palette, int):
-        colours = np.reshape(Image.fromarray(rgb).quantize(palette).getpalette() or [], (-1, 3))
+        chosen = Image.fromarray(rgb).quantize(palette, Image.Quantize.MEDIANCUT)
+        colours = np.reshape(chosen.getpalette() or [], (-1, 3))
     else:
         colours = np.asarray(palette)
     if colours.ndim != 2 or colours.shape[1] != 3 or not 0 <= colours.min() <= colours.max() <= 255:

@@ -74,7 +74,7 @@ def _as_saved(pixels: np.ndarray, target: np.ndarray, rng: Generator) -> tuple[n
     if pixels.shape[2] == 3 and rng.random() < 0.06:
         pixels, target = (cv2.cvtColor(p, cv2.COLOR_RGB2GRAY)[..., None] for p in (pixels.copy(), target))
     if pixels.shape[2] == 3 and rng.random() < 0.02:
-        palette = Image.fromarray(pixels[::3, ::3]).quantize(256)
+        palette = Image.fromarray(pixels[::3, ::3]).quantize(256, Image.Quantize.MEDIANCUT)
         pixels = np.asarray(
             Image.fromarray(pixels).quantize(palette=palette, dither=Image.Dither.NONE).convert("RGB")
         )
