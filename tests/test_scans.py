@@ -148,6 +148,14 @@ def test_the_8_bit_graph_gives_what_the_float_one_does(colour, tmp_path):
     assert 42 < psnr(saldl_tf.restore(scan, exact), saldl_tf.restore(scan)) < 60
 
 
+@pytest.mark.parametrize("period", [2.1, 4, 12])
+@pytest.mark.parametrize("level", [0, 255])
+def test_blank_margins_stay_pure(level, period, grey):
+    page = np.pad(printed(grey, period, 45), (0, 100), constant_values=level)
+    assert saldl_tf.identify(page).family == "print"
+    assert (saldl_tf.restore(page)[300:] == level).all()
+
+
 def test_the_noise_hint_follows_the_calmest_area():
     rng = np.random.default_rng(0)
     quiet, loud = (rng.normal(128, sigma, (128, 256, 1)).astype(np.uint8) for sigma in (3, 12))
@@ -335,6 +343,11 @@ def test_only_the_scans_among_other_peoples_files_are_prints(saldl, shared):
     files = [path for path in (shared / "wild").glob("*.*") if path.suffix != ".tsv"]
     for found in json.loads(saldl("inspect", *files, "--json")[1]):
         assert (found["family"] == "print") == ("/scan-" in found["file"]), found["file"]
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+def test_striped_clothes_are_left_alone(mode, shared):
+    assert saldl_tf.identify(pixels_of(shared / "test/set14/img_002.png", mode)).family == "none"
 
 
 def test_photographs_of_buildings_are_left_alone(shared):

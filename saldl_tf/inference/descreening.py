@@ -49,6 +49,7 @@ def descreener(
     def network(scan: np.ndarray, pattern: np.ndarray) -> np.ndarray:
         hints = {name: np.full_like(scan[..., :1], value) for name, value in told.items()}
         [tones] = model.run(hints | {"halftone": scan, "pattern": pattern}, ("output",))
+        np.copyto(tones, scan, where=_is_blank(scan))
         if not faint:
             return tones
         removed = scan - tones.clip(0, 1)
@@ -108,6 +109,13 @@ def _calmest(pixels: np.ndarray, factor: int, band: tuple[float, float], percent
     radius = np.hypot(np.fft.fftfreq(_NOISE_SIDE)[:, None], np.fft.rfftfreq(_NOISE_SIDE))
     levels = np.percentile(waves[:, (radius > band[0]) & (radius < band[1])], 30, 1)
     return float(np.percentile(levels[middling] if middling.sum() > 3 else levels, percentile))
+
+
+def _is_blank(scan: np.ndarray) -> np.ndarray:
+    """Where nothing varies for a period around, as on clipped paper, which must stay pure."""
+    side = 2 * math.ceil(LONGEST_PERIOD) + 1
+    spread = cv2.morphologyEx(brightness(scan), cv2.MORPH_GRADIENT, np.ones((side, side), np.uint8))
+    return (spread == 0)[..., None]
 
 
 def _share_kept(scan: np.ndarray, tones: np.ndarray) -> np.ndarray:

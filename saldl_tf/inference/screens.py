@@ -150,7 +150,7 @@ def _is_plain(inks: list[Lattice], share: float) -> bool:
 
 def _is_ruled(lines: Screen) -> bool:
     """Faint lines, or those that follow the rows or columns, come from a camera, a display or a drawing."""
-    return (lines.amplitude or 0) < 5 or abs(math.remainder(lines.angle or 0, 90)) < 0.1
+    return (lines.amplitude or 0) < 10 or abs(math.remainder(lines.angle or 0, 90)) < 0.1
 
 
 def _in_perspective(lines: Lattice, seen: list[list[Lattice]]) -> bool:
