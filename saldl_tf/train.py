@@ -58,8 +58,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _train(flags: Namespace) -> None:
     load_backend()
-    from saldl_tf.inference.catalogue import keras_weights
     from saldl_tf.models.methods import find_method
+    from saldl_tf.runtime.catalogue import keras_weights
     from saldl_tf.training.engine import start_engine
     from saldl_tf.training.export import export_run
     from saldl_tf.training.run import Recipe, Run
@@ -97,7 +97,7 @@ def _preset(method: "Method", run: "Run", weights: Path | None, flags: Namespace
 def _source(method: "Method", preset: "Preset", flags: Namespace) -> tuple["Source", dict[str, Any], int]:
     """The patches, what identifies them, and their size."""
     if flags.images:
-        from saldl_tf.training.examples import EXAMPLES
+        from saldl_tf.synthesis.examples import EXAMPLES
         from saldl_tf.training.replay import ReplaySource
         from saldl_tf.training.sampling import ImageSource
 

@@ -19,7 +19,7 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 import saldl_tf
 from saldl_tf.evaluation.metrics import psnr, ssim
-from saldl_tf.inference.catalogue import SHIPPED
+from saldl_tf.runtime.catalogue import SHIPPED
 
 AWKWARD = "=<script>alert(1)<|[b]$x$.png"
 

@@ -11,9 +11,11 @@ MAY_IMPORT = {
     "saldl_tf/halftoning": "halftoning",
     "saldl_tf/models": "models",
     "saldl_tf/classical": "classical",
-    "saldl_tf/inference": "inference files halftoning classical",
-    "saldl_tf/evaluation": "evaluation inference files halftoning classical",
-    "saldl_tf/training": "training evaluation inference files halftoning models",
+    "saldl_tf/runtime": "runtime classical",
+    "saldl_tf/inference": "inference runtime files halftoning",
+    "saldl_tf/synthesis": "synthesis inference files halftoning",
+    "saldl_tf/evaluation": "evaluation runtime inference files halftoning classical",
+    "saldl_tf/training": "training evaluation synthesis runtime files models",
 }
 
 

@@ -3,8 +3,8 @@ import onnxruntime
 import pytest
 from scipy.ndimage import gaussian_filter
 
-from saldl_tf.inference.catalogue import WEIGHTS, load_model
 from saldl_tf.inference.kinds import KINDS
+from saldl_tf.runtime.catalogue import WEIGHTS, load_model
 from saldl_tf.training.environment import load_backend
 
 load_backend()
@@ -15,7 +15,7 @@ from saldl_tf.models.detail_net import KIND_COUNT  # noqa: E402
 from saldl_tf.models.geometry import measure  # noqa: E402
 from saldl_tf.models.layers import GaussianBlur  # noqa: E402
 from saldl_tf.models.methods import METHODS  # noqa: E402
-from saldl_tf.training.examples import EXAMPLES  # noqa: E402
+from saldl_tf.synthesis.examples import EXAMPLES  # noqa: E402
 from saldl_tf.training.objective import learning_rate, stage_losses, unit_scale  # noqa: E402
 from saldl_tf.training.sampling import Sampler  # noqa: E402
 from saldl_tf.training.shampoo import Shampoo  # noqa: E402

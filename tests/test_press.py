@@ -15,7 +15,7 @@ import saldl_tf
 from saldl_tf.halftoning import press, printing
 from saldl_tf.halftoning.press import Ink, Plates, Press
 from saldl_tf.halftoning.scanner import Scanner, scan, scan_continuous
-from saldl_tf.training import random_prints
+from saldl_tf.synthesis import random_prints
 
 SIDE = 200
 

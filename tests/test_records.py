@@ -10,7 +10,7 @@ from scipy import ndimage
 import saldl_tf
 from pipelines.schema import RecordError
 from saldl_tf.cli.make_tfrecords import main
-from saldl_tf.training.examples import EXAMPLES
+from saldl_tf.synthesis.examples import EXAMPLES
 from saldl_tf.training.sampling import ImageSource
 
 PLANES = ("halftone", "laplacian", "original")

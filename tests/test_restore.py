@@ -15,10 +15,10 @@ from skimage import data
 from skimage.metrics import peak_signal_noise_ratio as psnr
 
 import saldl_tf
-from saldl_tf.inference.catalogue import SHIPPED, WEIGHTS, load_model
-from saldl_tf.inference.model import onnx_model
 from saldl_tf.inference.painting import Painter
-from saldl_tf.inference.tiling import tiles
+from saldl_tf.runtime.catalogue import SHIPPED, WEIGHTS, load_model
+from saldl_tf.runtime.model import onnx_model
+from saldl_tf.runtime.tiling import tiles
 
 pytestmark = pytest.mark.filterwarnings("ignore::saldl_tf.ModelFitWarning")
 

@@ -22,11 +22,11 @@ from test_auto import gain, text_page
 import saldl_tf
 from saldl_tf.halftoning.ruling import screen_frequency
 from saldl_tf.inference import descreening
-from saldl_tf.inference.catalogue import WEIGHTS, load_model
 from saldl_tf.inference.dot_pattern import DotPattern
 from saldl_tf.inference.hints import hints_for
 from saldl_tf.inference.painting import Painter
 from saldl_tf.inference.screens import find_screens
+from saldl_tf.runtime.catalogue import WEIGHTS, load_model
 
 
 def printed(grey, period, angle, lines=False):

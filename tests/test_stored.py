@@ -8,7 +8,7 @@ from conftest import ROOT
 from scipy import ndimage
 
 from saldl_tf import export
-from saldl_tf.inference.catalogue import load_model
+from saldl_tf.runtime.catalogue import load_model
 
 VERSIONS = sorted((ROOT / "tests/stored").iterdir())
 pytestmark = pytest.mark.parametrize("stored", VERSIONS, ids=lambda path: path.name)

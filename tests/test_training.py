@@ -15,8 +15,8 @@ from conftest import needs
 import saldl_tf
 from saldl_tf import export, train
 from saldl_tf.cli import make_tfrecords
-from saldl_tf.inference.card import Card
-from saldl_tf.inference.catalogue import load_model
+from saldl_tf.runtime.card import Card
+from saldl_tf.runtime.catalogue import load_model
 
 # A method in a file of its own. Plain gradient descent shows a wrongly scaled gradient, which Shampoo hides.
 METHOD_FILE = """

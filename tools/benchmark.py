@@ -19,9 +19,10 @@ from pipelines.schema import Patches
 from saldl_tf.cli import shell
 from saldl_tf.errors import look_up
 from saldl_tf.evaluation.tables import Rows, markdown
-from saldl_tf.inference.catalogue import AUTO, SHIPPED, load_model
-from saldl_tf.inference.model import Model
-from saldl_tf.inference.tiling import CORES, for_each_tile
+from saldl_tf.runtime.catalogue import AUTO, SHIPPED, load_model
+from saldl_tf.runtime.cores import CORES
+from saldl_tf.runtime.model import Model
+from saldl_tf.runtime.tiling import for_each_tile
 from saldl_tf.training.environment import load_backend
 
 SALDL = [sys.executable, "-m", "saldl_tf.cli.main"]
@@ -120,8 +121,8 @@ def training(scratch: Path) -> Rows:
     """Short turns of each source, alternating, on the last stage of the compact SALDL."""
     from pipelines.reader import Records
     from saldl_tf.models.saldl import SALDL as METHOD
+    from saldl_tf.synthesis.examples import EXAMPLES
     from saldl_tf.training.engine import start_engine
-    from saldl_tf.training.examples import EXAMPLES
     from saldl_tf.training.run import Recipe, Run
     from saldl_tf.training.sampling import ImageSource
     from saldl_tf.training.trainer import Trainer

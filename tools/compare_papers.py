@@ -15,8 +15,8 @@ from saldl_tf.evaluation.residuals import residual_counts, spread
 from saldl_tf.evaluation.scoring import Case, Result, evaluate, find_cases
 from saldl_tf.evaluation.tables import Rows, markdown
 from saldl_tf.files.samples import convert
-from saldl_tf.inference.catalogue import load_model
-from saldl_tf.training.examples import laplacian
+from saldl_tf.runtime.catalogue import load_model
+from saldl_tf.synthesis.examples import laplacian
 
 NETWORKS = ("saldl", "sa-dcnn", "unet", "prl", "dcnn", "ddn", "saldl-no-irs", "saldl-joint-gcm")
 MARGINS = {

@@ -20,9 +20,9 @@ from saldl_tf.evaluation.metrics import best_blur, psnr
 from saldl_tf.evaluation.tables import markdown
 from saldl_tf.files.originals import find_originals, read_original
 from saldl_tf.files.samples import is_neutral
-from saldl_tf.inference.catalogue import load_model
 from saldl_tf.inference.hints import hints_for
 from saldl_tf.inference.painting import Painter
+from saldl_tf.runtime.catalogue import load_model
 
 Maker = Callable[[Image.Image], Image.Image]
 

@@ -24,7 +24,8 @@ from saldl_tf.files.planning import Source
 from saldl_tf.files.reading import Pictures
 from saldl_tf.files.stamp import Stamp, digest, read_stamp
 from saldl_tf.files.writing import rewrite
-from saldl_tf.inference.tiling import CORES, abandon_tiles
+from saldl_tf.runtime.cores import CORES
+from saldl_tf.runtime.tiling import abandon_tiles
 
 PIPE = "-"
 _PIXELS_AT_ONCE = 40_000_000

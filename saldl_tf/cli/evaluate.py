@@ -29,7 +29,7 @@ def add_flags(parser: ArgumentParser) -> None:
 
 def run(flags: Namespace) -> None:
     from saldl_tf.evaluation import page, scoring, tables
-    from saldl_tf.inference.catalogue import SHIPPED
+    from saldl_tf.runtime.catalogue import SHIPPED
 
     if flags.report:
         page.check_free(flags.report)

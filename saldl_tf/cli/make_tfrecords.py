@@ -39,7 +39,7 @@ def _make(flags: Namespace) -> None:
     load_backend()
     from pipelines.writer import check_free, write_records
     from saldl_tf.models.methods import find_method
-    from saldl_tf.training.examples import EXAMPLES
+    from saldl_tf.synthesis.examples import EXAMPLES
     from saldl_tf.training.sampling import ImageSource, Sampler
 
     check_free(flags.output)

@@ -10,8 +10,8 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def run(flags: Namespace) -> None:
-    from saldl_tf.inference.card import CARD, Card
-    from saldl_tf.inference.catalogue import SHIPPED, WEIGHTS
+    from saldl_tf.runtime.card import CARD, Card
+    from saldl_tf.runtime.catalogue import SHIPPED, WEIGHTS
 
     rows = [["model", "what it is for", "parameters", "multiply-adds a pixel"]]
     for name, description in SHIPPED.items():

@@ -25,8 +25,8 @@ def add_flags(parser: ArgumentParser) -> None:
 def run(flags: Namespace) -> int:
     from saldl_tf.evaluation import page as report
     from saldl_tf.files.stamp import digest
-    from saldl_tf.inference.catalogue import model_files
     from saldl_tf.inference.restoration import Settings, restore_page
+    from saldl_tf.runtime.catalogue import model_files
 
     settings = Settings(flags.model, flags.fast, flags.tone, flags.lpi, flags.dpi)
     weights = model_files(flags.model) or [flags.model]

@@ -11,7 +11,7 @@ from saldl_tf.evaluation.residuals import residual_counts
 from saldl_tf.evaluation.scoring import Case, Result, restore_with
 from saldl_tf.evaluation.tables import papers_table
 from saldl_tf.files.samples import convert
-from saldl_tf.inference.catalogue import AUTO, load_model
+from saldl_tf.runtime.catalogue import AUTO, load_model
 
 _CROPPED_CASES, _CROP, _CONTEXT = 4, 96, 512
 _LAYERS = ("base", "structure_map", "detail")

@@ -12,7 +12,7 @@ from saldl_tf.inference.plain_form import Grid
 from saldl_tf.inference.recognition import Region
 from saldl_tf.inference.screen_judge import print_screens
 from saldl_tf.inference.screens import Screen
-from saldl_tf.inference.tiling import Window
+from saldl_tf.runtime.tiling import Window
 
 _MATRIX_SIDES = (10, 12, 14, 16)  # And so their divisors.
 _FINEST_IN_ONE_BIT = 1.75  # A scanner's threshold loses finer dots, and a dither makes them.

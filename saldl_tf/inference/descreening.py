@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from saldl_tf.inference.dot_pattern import INKS
-from saldl_tf.inference.model import Model, Planes
 from saldl_tf.inference.spectrum import brightness
+from saldl_tf.runtime.model import Model, Planes
 
 LONGEST_PERIOD, LONGEST_FAST_PERIOD = 8.5, 3.9
 _NOISE_SIDE = 32

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from saldl_tf.files.samples import convert
-from saldl_tf.inference.catalogue import load_model
 from saldl_tf.inference.kinds import half_turn, set_upright
+from saldl_tf.runtime.catalogue import load_model
 
 _DECISIVE = 0.04
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from saldl_tf.inference.spectrum import wrapped
-from saldl_tf.inference.tiling import Window
+from saldl_tf.runtime.tiling import Window
 
 INKS = 4
 _ABSORBED = np.array([[1, 0.3, 0.1], [0.1, 1, 0.45], [0, 0.1, 1], [1, 1, 1]])  # By C, M, Y and K.

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from saldl_tf.inference.regions import CELL, in_pixels
-from saldl_tf.inference.tiling import Window
+from saldl_tf.runtime.tiling import Window
 
 _PATTERN_BITS = (2 ** np.arange(9, dtype=np.float32)).reshape(3, 3)
 # Lines of a strip across an edge, going outwards: surely picture, in doubt, and then surely not.

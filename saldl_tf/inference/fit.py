@@ -5,8 +5,8 @@ import numpy as np
 
 from saldl_tf.files.samples import convert
 from saldl_tf.inference.analysis import Identification, analyse
-from saldl_tf.inference.model import Model
 from saldl_tf.inference.regions import CELL, cell_means
+from saldl_tf.runtime.model import Model
 
 _SAMPLES = (96, 256, 768)
 

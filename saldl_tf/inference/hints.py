@@ -8,9 +8,9 @@ import numpy as np
 from saldl_tf.errors import look_up
 from saldl_tf.inference.dot_pattern import DotPattern
 from saldl_tf.inference.kinds import KINDS
-from saldl_tf.inference.model import Model
 from saldl_tf.inference.painting import Hints
-from saldl_tf.inference.tiling import Tile, Window
+from saldl_tf.runtime.model import Model
+from saldl_tf.runtime.tiling import Tile, Window
 
 NO_THRESHOLD = 128
 _DEMODULATION_SIGMAS = (6, 3, 2)

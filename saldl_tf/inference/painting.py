@@ -8,8 +8,8 @@ import numpy as np
 
 from saldl_tf.files.samples import convert
 from saldl_tf.halftoning.tone import to_linear, to_srgb
-from saldl_tf.inference.model import Model
-from saldl_tf.inference.tiling import Tile, Window, for_each_tile
+from saldl_tf.runtime.model import Model
+from saldl_tf.runtime.tiling import Tile, Window, for_each_tile
 
 Hints = Mapping[str, Callable[[Window, np.ndarray], np.ndarray]]
 """A model's further inputs: for each, what gives its `[h, w, C]` values from a window and its dots."""

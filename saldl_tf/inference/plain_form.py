@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from saldl_tf.files.samples import convert
-from saldl_tf.inference.tiling import Window
+from saldl_tf.runtime.tiling import Window
 
 _LARGEST_SCALE = 16
 _LUMA = np.array([0.299, 0.587, 0.114])

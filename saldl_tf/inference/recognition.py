@@ -7,7 +7,6 @@ import numpy as np
 
 from saldl_tf.files.samples import convert
 from saldl_tf.inference import kinds, regions
-from saldl_tf.inference.catalogue import load_model
 from saldl_tf.inference.direction import settle_direction
 from saldl_tf.inference.edges import picture_window
 from saldl_tf.inference.hints import colour_codes
@@ -15,7 +14,8 @@ from saldl_tf.inference.kinds import FAMILY_OF, KINDS, ORIENTATIONS
 from saldl_tf.inference.periodicity import find_period
 from saldl_tf.inference.regions import CELL
 from saldl_tf.inference.screens import Screen
-from saldl_tf.inference.tiling import Tile, Window, for_each_tile
+from saldl_tf.runtime.catalogue import load_model
+from saldl_tf.runtime.tiling import Tile, Window, for_each_tile
 
 SURE = 0.95
 _SAMPLES, _SAMPLE_SIDE = 5, 96

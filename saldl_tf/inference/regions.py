@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from saldl_tf.inference.tiling import Window
+from saldl_tf.runtime.tiling import Window
 
 CELL = 16
 _SURE, _LIKELY, _INK = 0.9, 0.3, 0.1

@@ -12,17 +12,17 @@ from saldl_tf.files.samples import convert, is_neutral
 from saldl_tf.halftoning.ruling import screen_period
 from saldl_tf.inference import kinds
 from saldl_tf.inference.analysis import Identification, analyse
-from saldl_tf.inference.catalogue import AUTO, load_model
 from saldl_tf.inference.descreening import descreener, descreening_model
 from saldl_tf.inference.fit import floyd_steinberg_misfit, misfit_warning
 from saldl_tf.inference.hints import hints_for
 from saldl_tf.inference.layers import Layer
-from saldl_tf.inference.model import Model
 from saldl_tf.inference.painting import Hints, Painter
 from saldl_tf.inference.plain_form import few_colours
 from saldl_tf.inference.recognition import Region
 from saldl_tf.inference.screens import Screen, find_screens
 from saldl_tf.inference.transparency import fill_hidden
+from saldl_tf.runtime.catalogue import AUTO, load_model
+from saldl_tf.runtime.model import Model
 
 
 @dataclasses.dataclass(frozen=True)

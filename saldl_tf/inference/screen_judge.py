@@ -7,12 +7,12 @@ import numpy as np
 
 from saldl_tf.files.samples import convert
 from saldl_tf.inference import spectrum
-from saldl_tf.inference.catalogue import load_model
 from saldl_tf.inference.descreening import LONGEST_PERIOD, descreener
 from saldl_tf.inference.dot_pattern import INKS
 from saldl_tf.inference.screens import Screen, find_screens
 from saldl_tf.inference.spectrum import brightness
-from saldl_tf.inference.tiling import Window
+from saldl_tf.runtime.catalogue import load_model
+from saldl_tf.runtime.tiling import Window
 
 _SAMPLE_SIDE = 96
 _MOST_LEFT = 0.15

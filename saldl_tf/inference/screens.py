@@ -13,7 +13,7 @@ from saldl_tf.halftoning.ruling import screen_frequency
 from saldl_tf.inference import spectrum
 from saldl_tf.inference.lattices import ALONE, Lattice, angle_from, find_inks, find_lattices, is_harmonic
 from saldl_tf.inference.spectrum import SIDE, brightness, wrapped
-from saldl_tf.inference.tiling import Window, in_parallel
+from saldl_tf.runtime.tiling import Window, in_parallel
 
 _SMALLEST_SIDE = 48
 _CANDIDATES, _POOLED_BLOCKS, _FIRST_BLOCKS = 4, 12, 24

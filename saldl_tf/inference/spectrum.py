@@ -10,7 +10,7 @@ import math
 import cv2
 import numpy as np
 
-from saldl_tf.inference.tiling import Window
+from saldl_tf.runtime.tiling import Window
 
 SIDE, _STRIDE = 256, 208
 _NEPERS = np.log(10) / 10  # In a decibel of power.

@@ -90,7 +90,7 @@ class Method:
     Attributes:
         build: makes a model whose inputs are named after planes, and whose named outputs include
             `output`. Tensors are `[N, H, W, C]` floats, with black at 0 and white at 1.
-        examples: how training pairs are made from pictures; a key of `training.examples.EXAMPLES`.
+        examples: how training pairs are made from pictures; a key of `synthesis.examples.EXAMPLES`.
     """
 
     name: str

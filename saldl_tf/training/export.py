@@ -11,9 +11,9 @@ import keras
 import numpy as np
 
 from saldl_tf.errors import InputError
-from saldl_tf.inference.card import KERAS, ONNX, Card
 from saldl_tf.models.geometry import measure
 from saldl_tf.models.methods import find_method
+from saldl_tf.runtime.card import KERAS, ONNX, Card
 from saldl_tf.training.run import Run
 
 SAVED_MODEL = "saved_model"

@@ -15,9 +15,9 @@ from onnxruntime import quantization
 
 from saldl_tf.errors import InputError, look_up
 from saldl_tf.files.originals import read_original
-from saldl_tf.inference.card import INT8, ONNX, Card
 from saldl_tf.models.methods import find_method
-from saldl_tf.training.examples import EXAMPLES
+from saldl_tf.runtime.card import INT8, ONNX, Card
+from saldl_tf.synthesis.examples import EXAMPLES
 from saldl_tf.training.run import Run
 from saldl_tf.training.sampling import Sampler
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from saldl_tf.errors import InputError
 from saldl_tf.files.atomic import atomic_write
-from saldl_tf.inference.card import CARD, Card
 from saldl_tf.models.recipe import Preset, Size
+from saldl_tf.runtime.card import CARD, Card
 
 FORMAT_VERSION = 1
 

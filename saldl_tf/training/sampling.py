@@ -14,7 +14,7 @@ import numpy as np
 from pipelines.schema import Patches
 from saldl_tf.errors import InputError
 from saldl_tf.files.originals import find_originals, read_original
-from saldl_tf.training.examples import Examples
+from saldl_tf.synthesis.examples import Examples
 
 _VIEWS_PER_GROUP = 128
 _PIXELS_PER_VIEW = 2**16

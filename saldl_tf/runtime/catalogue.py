@@ -8,8 +8,8 @@ import threading
 from pathlib import Path
 
 from saldl_tf.errors import InputError
-from saldl_tf.inference.card import CARD, INT8, KERAS, ONNX
-from saldl_tf.inference.model import Model, function_model, onnx_model
+from saldl_tf.runtime.card import CARD, INT8, KERAS, ONNX
+from saldl_tf.runtime.model import Model, function_model, onnx_model
 
 WEIGHTS = Path(__file__).parents[1] / "weights"
 AUTO = "auto"

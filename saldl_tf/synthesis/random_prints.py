@@ -10,15 +10,15 @@ from PIL import Image
 from saldl_tf.halftoning import press as presses
 from saldl_tf.halftoning.press import Plates, Press
 from saldl_tf.halftoning.scanner import Scanner, record, scan, scan_continuous
-from saldl_tf.training import scenes
-from saldl_tf.training.random_machines import (
+from saldl_tf.synthesis import scenes
+from saldl_tf.synthesis.random_machines import (
     between,
     good_scanner,
     one_bit_machines,
     random_press,
     random_scanner,
 )
-from saldl_tf.training.random_plates import SIDE, random_plates, with_type
+from saldl_tf.synthesis.random_plates import SIDE, random_plates, with_type
 
 _BINNING = 3
 

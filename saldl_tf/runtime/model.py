@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from saldl_tf.errors import InputError
-from saldl_tf.inference.card import INT8, ONNX, Card
+from saldl_tf.runtime.card import INT8, ONNX, Card
 
 Planes = Mapping[str, np.ndarray]
 """`[H, W, C]` float32 arrays by name, with black at 0 and white at 1."""

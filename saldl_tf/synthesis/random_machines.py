@@ -9,7 +9,7 @@ from numpy.random import Generator
 from saldl_tf.halftoning import press as presses
 from saldl_tf.halftoning.press import Ink, Press
 from saldl_tf.halftoning.scanner import Scanner
-from saldl_tf.training import scenes
+from saldl_tf.synthesis import scenes
 
 _PURE_INKS = np.array([[0, 1, 1], [1, 0, 1], [1, 1, 0], [0, 0, 0]])
 _SPOT_SHARES = {"euclidean": 9, "round": 4, "elliptical": 3, "diamond": 1, "square": 1, "line": 2.2}

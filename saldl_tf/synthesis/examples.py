@@ -17,9 +17,9 @@ from saldl_tf.inference.descreening import noise_hint
 from saldl_tf.inference.dot_pattern import INKS, DotPattern
 from saldl_tf.inference.kinds import KINDS, ORIENTATIONS, RASTER, SERPENTINE, orient
 from saldl_tf.inference.plain_form import few_colours
-from saldl_tf.training import pages, random_dithers, random_palettes, random_prints, scenes
-from saldl_tf.training.random_dithers import NAMELESS
-from saldl_tf.training.random_machines import press_in_step
+from saldl_tf.synthesis import pages, random_dithers, random_palettes, random_prints, scenes
+from saldl_tf.synthesis.random_dithers import NAMELESS
+from saldl_tf.synthesis.random_machines import press_in_step
 
 Planes = dict[str, np.ndarray]
 

@@ -8,13 +8,12 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from saldl_tf.inference.model import Model
+from saldl_tf.runtime.cores import CORES
+from saldl_tf.runtime.model import Model
 
 Window = tuple[slice, slice]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,11 +38,11 @@ class Tile:
 
 
 def tiles(height: int, width: int, model: Model) -> list[Tile]:
-    """Equal tiles, in a number that keeps every core busy unless their overlap would outweigh that."""
+    """Equal tiles, the same on any machine. A few are made an even number, so that they can be shared."""
     halo, multiple = model.card.halo, model.card.multiple
     columns = -(-width // model.tile)
     rows = -(-height // model.tile)
-    while rows * columns % CORES and rows * columns < 4 * CORES:
+    while rows * columns in (1, 3, 5, 7):
         if max(height / (rows + 1), width / (columns + 1)) < max(3 * halo, 64):
             break
         rows, columns = (rows + 1, columns) if height / rows >= width / columns else (rows, columns + 1)

@@ -8,7 +8,7 @@ from PIL import Image
 from saldl_tf.halftoning import curve, ordered
 from saldl_tf.halftoning.diffusion import KERNELS, diffuse_to_palette
 from saldl_tf.halftoning.palette import palette_step
-from saldl_tf.training.random_dithers import random_matrix
+from saldl_tf.synthesis.random_dithers import random_matrix
 
 
 def palette_image(colour: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.ndarray]:

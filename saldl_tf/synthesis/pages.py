@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from saldl_tf.training import random_dithers, random_prints, scenes
+from saldl_tf.synthesis import random_dithers, random_prints, scenes
 
 
 def page(photograph: np.ndarray, kind: str, rng: Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -8,8 +8,8 @@ from numpy.random import Generator
 
 from saldl_tf.halftoning import press as presses
 from saldl_tf.halftoning.press import Plates, Press
-from saldl_tf.training import scenes
-from saldl_tf.training.random_machines import between
+from saldl_tf.synthesis import scenes
+from saldl_tf.synthesis.random_machines import between
 
 SIDE = 256
 

@@ -1,0 +1,1 @@
+"""Cards, the catalogue of models, ONNX Runtime and tiled inference."""

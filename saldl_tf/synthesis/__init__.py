@@ -1,0 +1,1 @@
+"""Random scenes, dithers, presses and pages, from which training examples are made."""
