@@ -9,6 +9,11 @@ Example:
     (256, 256)
 """
 
+import os
+
+# ONNX Runtime reads this once, as it loads. Without it, it keeps a device id and events, and uploads them.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 from saldl_tf.api import ModelFitWarning, halftone, identify, restore
 from saldl_tf.errors import InputError
 

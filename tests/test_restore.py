@@ -181,7 +181,7 @@ def test_a_gpu_is_asked_for_when_the_runtime_has_one(monkeypatch):
         onnxruntime, "InferenceSession", lambda *a: asked.append(a[2]) or session(*a[:2], [cpu])
     )
     onnx_model(WEIGHTS / "fs-fast")
-    assert asked == [[gpu, cpu]]
+    assert asked == [[gpu, cpu], [cpu]]
 
 
 def test_blank_tiles_match_the_untiled_result(dots):

@@ -3,8 +3,11 @@
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable, Mapping
+import logging
+import sys
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -36,34 +39,27 @@ class Model:
 
 
 def function_model(
-    name: str, restore: Callable[[np.ndarray], np.ndarray], halo: int, parameters: int = 0
+    name: str, restore: Callable[[np.ndarray], np.ndarray], halo: int, parameters: int = 0, tile: int = 512
 ) -> Model:
     """Wraps a function from `[H, W]` dots to a picture, which looks no further than `halo` pixels."""
     card = Card(name, {"halftone": 1}, 1, halo, parameters, multiply_adds=0, training={})
-    return Model(card, lambda planes, _: [restore(planes["halftone"][..., 0])[..., None]])
+    return Model(card, lambda planes, _: [restore(planes["halftone"][..., 0])[..., None]], tile=tile)
 
 
 def onnx_model(folder: Path) -> Model:
-    """Opens an exported model, on a GPU if this ONNX Runtime has one. A CPU takes any 8-bit graph."""
-    import onnxruntime
-
+    """Opens an exported model, on a GPU if one starts. A CPU takes any 8-bit graph."""
     card = Card.load(folder)
     if not (folder / ONNX).is_file():
         raise InputError(
             f"{folder}: has no {ONNX}; run python -m saldl_tf.export where TensorFlow is installed"
         )
-    _share_memory()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # Tiles run side by side, which keeps each in one core's cache.
-    options.enable_mem_pattern = False  # It would keep a buffer for every size of tile.
-    options.add_session_config_entry("session.use_env_allocators", "1")
-    options.log_severity_level = 3
-    gpus = [name for name in _GPU_PROVIDERS if name in onnxruntime.get_available_providers()]
-    graph = folder / (INT8 if (folder / INT8).is_file() and not gpus else ONNX)
-    try:
-        session = onnxruntime.InferenceSession(graph, options, [*gpus, "CPUExecutionProvider"])
-    except Exception as error:  # ONNX Runtime's errors share no base class.
-        raise InputError(f"{graph}: cannot be loaded ({error})") from error
+    _start_runtime()
+    if session := _gpu_session(folder / ONNX, card):
+        tile = 1024
+    elif (folder / INT8).is_file():
+        session, tile = _session(folder / INT8), 768
+    else:
+        session, tile = _session(folder / ONNX), 512
 
     def run(planes: Planes, outputs: tuple[str, ...]) -> list[np.ndarray]:
         return [
@@ -73,15 +69,55 @@ def onnx_model(folder: Path) -> Model:
             )
         ]
 
-    tile = 1024 if session.get_providers()[0] in gpus else 768 if graph.name == INT8 else 512
     return Model(card, run, tuple(output.name for output in session.get_outputs()), max(tile, 8 * card.halo))
 
 
+def _session(graph: Path, gpus: Sequence[str] = ()) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # Tiles run side by side, which keeps each in one core's cache.
+    options.enable_mem_pattern = False  # It would keep a buffer for every size of tile.
+    options.add_session_config_entry("session.use_env_allocators", "1")
+    options.log_severity_level = 3
+    try:
+        session = onnxruntime.InferenceSession(graph, options, [*gpus, "CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors share no base class.
+        raise InputError(f"{graph}: cannot be loaded ({error})") from error
+    session.disable_fallback()  # It would print to standard output, which may be carrying a picture.
+    return session
+
+
+def _gpu_session(graph: Path, card: Card) -> Any:
+    """A session that has run on a GPU, or None."""
+    import onnxruntime
+
+    gpus = tuple(name for name in _GPU_PROVIDERS if name in onnxruntime.get_available_providers())
+    if not gpus:
+        return None
+    # ONNX Runtime prints its failures to standard output. Some show only in the first run.
+    with contextlib.redirect_stdout(sys.stderr), contextlib.suppress(Exception):
+        onnxruntime.preload_dlls()  # Finds CUDA and cuDNN where pip puts them.
+        session = _session(graph, gpus)
+        if session.get_providers()[0] in gpus:
+            session.run(None, {name: np.zeros((1, 64, 64, c), np.float32) for name, c in card.inputs.items()})
+            return session
+    _warn_once(f"warning: {', '.join(gpus)} did not start, so the CPU is used")
+    return None
+
+
 @functools.cache
-def _share_memory() -> None:
-    """One pool of working memory for all models. Each would otherwise keep its own for good."""
+def _warn_once(message: str) -> None:
+    logging.getLogger(__name__).warning(message)
+
+
+@functools.cache
+def _start_runtime() -> None:
     import onnxruntime as ort
 
+    # ORT_DISABLE_TELEMETRY does not reach Windows, nor a runtime that was imported before this package.
+    ort.disable_telemetry_events()
+    # One pool of working memory for all models. Each would otherwise keep its own for good.
     where = ort.OrtMemoryInfo("Cpu", ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT)
     with contextlib.suppress(RuntimeError):  # The program around us has made one already.
         ort.create_and_register_allocator(where, ort.OrtArenaCfg({}))
