@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from saldl_tf.cli import shell
+from saldl_tf.errors import InputError
 from saldl_tf.training.environment import load_backend
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = shell.Parser(prog="python -m saldl_tf.export", description=__doc__)
     parser.add_argument("run", type=Path, metavar="RUN", help="a training run's folder")
+    parser.add_argument("--model", metavar="FILE.py", help="the file of a method of your own, which is run")
     parser.add_argument(
         "--int8",
         type=Path,
@@ -27,14 +29,30 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _export(flags: Namespace) -> None:
     load_backend()
     from saldl_tf.files.originals import find_originals
+    from saldl_tf.models.methods import find_method
     from saldl_tf.training.export import export_run
     from saldl_tf.training.quantising import quantise_run
     from saldl_tf.training.run import Run
 
     run, pictures = Run(flags.run), find_originals(flags.int8) if flags.int8 else []
-    shell.say(f"exported to {export_run(run)}")
+    method = find_method(_model(flags, run.recipe().model))
+    shell.say(f"exported to {export_run(run, method)}")
     if pictures:
-        shell.say(f"the 8-bit graph is within {quantise_run(run, pictures):.1f} dB PSNR of the float one")
+        agreement = quantise_run(run, method, pictures)
+        shell.say(f"the 8-bit graph is within {agreement:.1f} dB PSNR of the float one")
+
+
+def _model(flags: Namespace, recorded: str) -> str:
+    """A run may come from anyone, so only the command can name a file to run."""
+    if not recorded.endswith(".py"):
+        if flags.model not in (None, recorded):
+            raise InputError(f"{flags.run}: is a run of {recorded}, so it takes no --model")
+        return recorded
+    if not flags.model:
+        raise InputError(
+            f"{flags.run}: its method is in {recorded}; if you trust that file, name it with --model"
+        )
+    return flags.model
 
 
 if __name__ == "__main__":

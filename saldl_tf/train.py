@@ -73,9 +73,9 @@ def _train(flags: Namespace) -> None:
     model = str(Path(flags.model).resolve()) if flags.model.endswith(".py") else flags.model
     preset = dataclasses.replace(preset, patch_size=patch_size)
     recipe = Recipe(model, flags.preset, preset, data, flags.seed, flags.init)
-    Trainer(recipe, source, run, engine, weights, flags.checkpoint_seconds).train()
+    Trainer(method, recipe, source, run, engine, weights, flags.checkpoint_seconds).train()
     if engine.worker == 0:
-        shell.say(f"exported to {export_run(run)}")
+        shell.say(f"exported to {export_run(run, method)}")
 
 
 def _preset(method: "Method", run: "Run", weights: Path | None, flags: Namespace) -> "Preset":

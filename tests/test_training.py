@@ -10,7 +10,7 @@ import time
 
 import numpy as np
 import pytest
-from conftest import needs
+from conftest import ROOT, needs
 
 import saldl_tf
 from saldl_tf import export, train
@@ -115,6 +115,24 @@ def test_export_runs_alone(run, tmp_path):
     assert load_model(copy).card == load_model(run).card
 
 
+def test_a_run_folder_cannot_run_code(own, records, pictures, tmp_path, capsys):
+    mine, ran = own[0][-1], tmp_path / "ran"
+    run = shutil.copytree(mine.with_name("run"), tmp_path / "run", ignore=shutil.ignore_patterns("export"))
+    (run / "theirs.py").write_text(f"open({str(ran)!r}, 'w').close()\n{METHOD_FILE}")
+    recipe = json.loads((run / "recipe.json").read_text())
+    (run / "recipe.json").write_text(json.dumps(recipe | {"model": str(run / "theirs.py")}))
+    for flags in ([], ["--int8", str(pictures)]):
+        assert export.main([str(run), *flags]) == 1
+        [line] = capsys.readouterr().err.splitlines()
+        assert "name it with --model" in line
+    assert train.main(words("--records", records, "--output", run)) == 1
+    assert export.main([str(run), "--model", "unet"]) == 1
+    assert "does not hold the weights of unet" in capsys.readouterr().err
+    assert export.main([str(run), "--model", str(mine)]) == 0
+    assert load_model(run).card.name == "mine"
+    assert not ran.exists()
+
+
 def test_an_8_bit_graph_is_used_and_is_close(records, pictures, dots, tmp_path):
     flags = "--model", "fs-fast", "--init", "fs-fast", "--preset", "compact", "--steps", 1
     assert train.main(words("--records", records, "--output", tmp_path, *flags)) == 0
@@ -146,11 +164,12 @@ def test_tensorboard_gets_curves_and_pictures(run):
 
 def test_the_last_stage_leaves_the_base_alone(run, records):
     from pipelines.reader import Records
+    from saldl_tf.models.saldl import SALDL
     from saldl_tf.training.engine import start_engine
     from saldl_tf.training.run import Run
     from saldl_tf.training.trainer import Trainer
 
-    trainer = Trainer(Run(run).recipe(), Records(records), Run(run), start_engine())
+    trainer = Trainer(SALDL, Run(run).recipe(), Records(records), Run(run), start_engine())
     learning = [
         {v.path.split("_")[0] for v in trainer.task(stage).model.trainable_variables}
         for stage in trainer.method.stages
@@ -221,7 +240,8 @@ def test_two_workers_survive_a_kill_and_give_one_workers_weights(own, loopback_o
 def test_jax_trains_from_images_without_tensorflow(pictures, tmp_path):
     (tmp_path / "tensorflow.py").write_text("raise ImportError('absent')")
     flags = ("--images", pictures, "--model", "fs-best", "--steps", 40)
-    finish(start(*flags, "--output", tmp_path / "jax", KERAS_BACKEND="jax", PYTHONPATH=str(tmp_path)))
+    path = os.pathsep.join([str(tmp_path), str(ROOT)])
+    finish(start(*flags, "--output", tmp_path / "jax", KERAS_BACKEND="jax", PYTHONPATH=path))
     assert export.main([str(tmp_path / "jax")]) == 0
     assert train.main(words(*flags, "--output", tmp_path / "tf")) == 0
     jax, tensorflow = (

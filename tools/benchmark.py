@@ -140,7 +140,7 @@ def training(scratch: Path) -> Rows:
         scratch / "records",
     )
     records, engine = Records(scratch / "records"), start_engine()
-    trainer = Trainer(Recipe("saldl", "compact", preset, {}), records, Run(scratch / "run"), engine)
+    trainer = Trainer(METHOD, Recipe("saldl", "compact", preset, {}), records, Run(scratch / "run"), engine)
     stepper = engine.stepper(trainer.task(METHOD.stages[-1]))
     planes: Collection[str] = ("halftone", "laplacian", "original")
     sources: dict[str, Iterator[Patches]] = {

@@ -30,7 +30,10 @@ METHODS = {
 
 
 def find_method(name: str) -> Method:
-    """A method of the table, or the `METHOD` that a Python file of that name defines."""
+    """A method of the table, or the `METHOD` that a Python file of that name defines.
+
+    The file is run, so the name must be the user's own, and never one that was read from a file.
+    """
     if not name.endswith(".py"):
         return look_up(METHODS, name, "trainable model")
     method = runpy.run_path(name).get("METHOD")

@@ -12,20 +12,22 @@ import numpy as np
 
 from saldl_tf.errors import InputError
 from saldl_tf.models.geometry import measure
-from saldl_tf.models.methods import find_method
+from saldl_tf.models.recipe import Method
 from saldl_tf.runtime.card import KERAS, ONNX, Card
 from saldl_tf.training.run import Run
 
 SAVED_MODEL = "saved_model"
 
 
-def export_run(run: Run) -> Path:
+def export_run(run: Run, method: Method) -> Path:
     """Exports the latest checkpoint to `run.export`, replacing what is there. Under JAX, only `.keras`."""
     recipe, checkpoint = run.recipe(), run.checkpoint()
     if not checkpoint:
         raise InputError(f"{run.folder}: has no checkpoint to export yet")
-    method = find_method(recipe.model)
     model = method.build(recipe.preset.size)
+    stored = {name: array.shape for name, array in checkpoint.arrays.items() if name.startswith("model/")}
+    if stored != {f"model/{index}": tuple(weight.shape) for index, weight in enumerate(model.weights)}:
+        raise InputError(f"{run.folder}: its checkpoint does not hold the weights of {method.name}")
     checkpoint.restore("model", model.weights)
     with tempfile.TemporaryDirectory(dir=run.folder, prefix=".export-") as scratch:
         draft = Path(scratch, "new")

@@ -15,7 +15,7 @@ from onnxruntime import quantization
 
 from saldl_tf.errors import InputError, look_up
 from saldl_tf.files.originals import read_original
-from saldl_tf.models.methods import find_method
+from saldl_tf.models.recipe import Method
 from saldl_tf.runtime.card import INT8, ONNX, Card
 from saldl_tf.synthesis.examples import EXAMPLES
 from saldl_tf.training.run import Run
@@ -25,11 +25,11 @@ _PICTURES, _PATCHES, _PATCH_SIZE = 128, 256, 64
 _FEWEST_FEATURES = 16  # With fewer channels it is a picture, which keeps its precision.
 
 
-def quantise_run(run: Run, pictures: Sequence[Path]) -> float:
+def quantise_run(run: Run, method: Method, pictures: Sequence[Path]) -> float:
     """Adds the copy to a run's export, fitted on examples made from the pictures. Returns as `quantise`."""
     if not (run.export / ONNX).is_file():
         raise InputError(f"{run.export}: has no {ONNX} to make an 8-bit graph from; it needs TensorFlow")
-    examples = look_up(EXAMPLES, find_method(run.recipe().model).examples, "kind of examples")
+    examples = look_up(EXAMPLES, method.examples, "kind of examples")
     step = math.ceil(len(pictures) / _PICTURES)
     chosen = [read_original(path, colour=examples.colour) for path in pictures[::step]]
     groups = list(Sampler(chosen, examples, _PATCH_SIZE).draw(_PATCHES, seed=0))

@@ -23,6 +23,7 @@ class Recipe:
 
     Attributes:
         model: a name from `models.methods.METHODS`, or the path of a file that defines `METHOD`.
+            That path only tells runs apart: a run may come from anyone, so its file is never run.
         preset_name: the preset that `preset` is, before any flags changed it.
         data: what identifies the training data.
         init: the weights that the run starts from, as the user named them.
@@ -87,6 +88,8 @@ class Run:
             fields = json.loads(self._recipe.read_bytes())
             if (version := fields.pop("format_version")) != FORMAT_VERSION:
                 raise ValueError(f"format version {version}; this release reads {FORMAT_VERSION}")
+            if not isinstance(fields["model"], str):
+                raise TypeError("its model is not a name")
             preset = fields["preset"] | {"size": Size(**fields["preset"]["size"])}
             return Recipe(**fields | {"preset": Preset(**preset)})
         except (ValueError, KeyError, TypeError) as error:

@@ -15,8 +15,7 @@ import keras
 from pipelines.schema import Patches
 from saldl_tf.errors import InputError
 from saldl_tf.models.layers import Unfold
-from saldl_tf.models.methods import find_method
-from saldl_tf.models.recipe import Stage
+from saldl_tf.models.recipe import Method, Stage
 from saldl_tf.training.engine import Engine, Stepper, Task
 from saldl_tf.training.monitor import Monitor
 from saldl_tf.training.objective import learning_rate, make_optimizer, stage_losses
@@ -48,6 +47,7 @@ class Trainer:
         checkpoint_seconds: how often to save and validate.
     """
 
+    method: Method
     recipe: Recipe
     source: Source
     run: Run
@@ -56,7 +56,7 @@ class Trainer:
     checkpoint_seconds: float = 60
 
     def __post_init__(self) -> None:
-        self.method, self.preset = find_method(self.recipe.model), self.recipe.preset
+        self.preset = self.recipe.preset
         self.chief = self.engine.worker == 0
         if self.preset.batch_size % self.engine.replicas:
             raise InputError(
