@@ -12,6 +12,9 @@ import cv2
 import numpy as np
 
 HALO = 32
+# The Wiener filter is made from each tile's own spectrum, so the tile is a part of the method. On the
+# validation pictures, 128, 256 and 512 score 27.54, 27.56 and 27.55 dB, and the largest is the fastest.
+TILE = 512
 _GAIN = 2.03
 _EPSILON = 2
 _WIENER_NOISE = 0.012  # The paper has 0.0044, which is 0.13 dB worse with these kernels.

@@ -155,6 +155,8 @@ class _Batch:
 
         try:
             return self._process(source, name, target, page_done)
+        except BrokenPipeError:  # The reader of standard output has gone.
+            raise
         except Exception as error:  # Whatever one file does to a library, the rest of the batch goes on.
             return "failed", [shell.failure(name, error)]
         finally:

@@ -34,9 +34,11 @@ def run(flags: Namespace) -> int:
                     )
                     where = f", {unit} {number}" if pictures.count > 1 or unit == "image" else ""
                     if not flags.json:
-                        print(shell.printable(f"{name}{where}: {found}"))
+                        print(shell.printable(f"{name}{where}: {found}"), flush=True)
                 if not number:
                     shell.say(f"{name}: no images")
+            except BrokenPipeError:  # The reader has gone, which is no fault of this file.
+                raise
             except shell.USER_ERRORS as error:
                 shell.say(shell.failure(name, error))
                 status = 1

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import functools
+import io
 import logging
 import math
 import os
@@ -102,13 +103,17 @@ class _Say(logging.Handler):
 
 def run(parser: Parser, argv: Sequence[str] | None = None) -> int:
     """Parses the flags, calls their `command` default with them, and returns the exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # As on standard error, since a name may hold any letter.
+        sys.stdout.reconfigure(errors="backslashreplace")
     flags = parser.parse_args(argv)
     log = logging.getLogger("saldl_tf")
     log.setLevel(logging.INFO)
     log.handlers, log.propagate = [_Say()], False
     take_over_decoders()
     try:
-        return flags.command(flags) or 0
+        status = flags.command(flags) or 0
+        print(end="", flush=True)  # A failure at exit could not be caught.
+        return status
     except BrokenPipeError:  # As under `| head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1

@@ -1,8 +1,8 @@
 """Dithers that carry their error along a Hilbert curve, and so have no direction."""
 
-import numba
 import numpy as np
 
+from saldl_tf.halftoning.compiling import compiled
 from saldl_tf.halftoning.palette import nearest_colour
 
 
@@ -41,7 +41,7 @@ def clumps(values: np.ndarray, length: int = 5) -> np.ndarray:
     return white.reshape(values.shape)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def hilbert_path(height: int, width: int) -> np.ndarray:
     """The flat index of every pixel, in the order of the Hilbert curve that covers the picture."""
     path, count, side = np.empty(height * width, np.int64), 0, 1
@@ -66,7 +66,7 @@ def hilbert_path(height: int, width: int) -> np.ndarray:
     return path
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _walk(
     pixels: np.ndarray, path: np.ndarray, palette: np.ndarray, weights: np.ndarray, cumulative: bool
 ) -> np.ndarray:

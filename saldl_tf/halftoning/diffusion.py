@@ -2,9 +2,9 @@
 
 import dataclasses
 
-import numba
 import numpy as np
 
+from saldl_tf.halftoning.compiling import compiled
 from saldl_tf.halftoning.palette import nearest_colour
 
 
@@ -89,7 +89,7 @@ def diffuse_in_order(values: np.ndarray, order: np.ndarray, weights: np.ndarray)
     return _diffuse_in_order(np.pad(values.astype(np.float64), reach), waiting, rows, columns, weights)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _diffuse_in_order(
     wanted: np.ndarray, waiting: np.ndarray, rows: np.ndarray, columns: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
@@ -108,7 +108,7 @@ def _diffuse_in_order(
     return white
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _diffuse(grey: np.ndarray, tones: np.ndarray, weights: np.ndarray, serpentine: bool) -> np.ndarray:
     height, width = grey.shape
     rows = len(weights)
@@ -132,7 +132,7 @@ def _diffuse(grey: np.ndarray, tones: np.ndarray, weights: np.ndarray, serpentin
     return dots
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _scan(wanted: np.ndarray, near: float, far: float, errors: np.ndarray, dots: np.ndarray) -> None:
     last = before_last = 0.0
     for x in range(len(wanted)):
@@ -143,7 +143,7 @@ def _scan(wanted: np.ndarray, near: float, far: float, errors: np.ndarray, dots:
         dots[x] = np.uint8(dot * 255)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _diffuse_to_palette(
     wanted: np.ndarray, palette: np.ndarray, weights: np.ndarray, serpentine: bool
 ) -> np.ndarray:

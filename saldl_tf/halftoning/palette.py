@@ -1,7 +1,8 @@
 """Geometry of palettes, which are `[colours, C]` floats."""
 
-import numba
 import numpy as np
+
+from saldl_tf.halftoning.compiling import compiled
 
 
 def palette_step(palette: np.ndarray) -> float:
@@ -9,7 +10,7 @@ def palette_step(palette: np.ndarray) -> float:
     return float(np.sort(np.abs(palette[:, None] - palette).max(-1))[:, :2].max(1).mean())
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def nearest_colour(colour: np.ndarray, palette: np.ndarray) -> int:
     best, least = 0, np.inf
     for index in range(len(palette)):
@@ -21,7 +22,7 @@ def nearest_colour(colour: np.ndarray, palette: np.ndarray) -> int:
     return best
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def nearest_colours(image: np.ndarray, palette: np.ndarray) -> np.ndarray:
     """`[H, W]` indices into the palette, for `[H, W, C]` floats."""
     chosen = np.empty(image.shape[:2], np.int32)

@@ -7,10 +7,10 @@ import dataclasses
 import functools
 
 import cv2
-import numba
 import numpy as np
 from numpy.random import Generator
 
+from saldl_tf.halftoning.compiling import compiled
 from saldl_tf.halftoning.ruling import screen_frequency
 
 Colour = tuple[float, ...]
@@ -211,7 +211,7 @@ def _colours(plates: Plates, press: Press, gamma: float) -> tuple[np.ndarray, ..
     return 1 - light[:-2], light[-2], light[-1]
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _dots(
     cover: np.ndarray,
     thresholds: np.ndarray,
@@ -244,7 +244,7 @@ def _dots(
     return dots
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _light(
     dots: np.ndarray,
     absorbed: np.ndarray,

@@ -82,7 +82,7 @@ def _load(path: Path, version: object) -> Model:
             if path.parent == WEIGHTS and path.name.startswith("fs-")
             else model
         )
-    if path.suffix == ".py":
+    if path.suffix == ".py" and path.is_file():
         names = runpy.run_path(str(path))
         if not callable(names.get("restore")):
             raise InputError(f"{path}: expected it to define restore(dots)")
@@ -93,6 +93,6 @@ def _load(path: Path, version: object) -> Model:
     if path == WEIGHTS / "gaussian":
         return function_model("gaussian", gaussian.gaussian, gaussian.HALO)
     if path == WEIGHTS / "lpa-ici":
-        return function_model("lpa-ici", lpa_ici.lpa_ici, lpa_ici.HALO)
+        return function_model("lpa-ici", lpa_ici.lpa_ici, lpa_ici.HALO, tile=lpa_ici.TILE)
     pair = lld.Dictionaries.load(path)
     return function_model("lld", pair.restore, lld.HALO, pair.halftone.size + pair.tone.size)

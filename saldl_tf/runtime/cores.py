@@ -1,5 +1,6 @@
 """How many cores this process may use."""
 
-import os
+import loky
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CORES: int = loky.cpu_count()
+"""The fewest that the machine, the affinity mask and a container's CPU quota allow."""
