@@ -5,6 +5,7 @@ import struct
 import subprocess
 import zlib
 
+import imagecodecs
 import numpy as np
 import pikepdf
 import pypdfium2
@@ -15,6 +16,7 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 import saldl_tf
+from saldl_tf.files.reading import open_pictures, read_pages
 
 SIDE = 128
 TEXT = b"BT /F 12 Tf 4 140 Td (Plate four) Tj ET 0 0 1 RG 4 134 m 120 134 l S "
@@ -195,4 +197,80 @@ def test_a_stencil_in_a_hidden_layer_stays_hidden(small, restore, tmp_path):
 def test_damaged_fax_data_is_named(small, restore, tmp_path):
     data, fields = IMAGES["ccitt"](small)
     _, lines = restore(write_pdf(tmp_path / "in.pdf", [(data[:200] + b"\0\2\3" * 20 + data[260:], fields)]))
-    assert "left as it was" in lines[1]
+    assert "page 1: image /I is damaged" in lines[1]
+
+
+def poppler(path):
+    """The picture's pixels, one to a point. pdftoppm would blur them at this size."""
+    page = pixels_of(io.BytesIO(subprocess.check_output(["pdftoppm", "-r", "288", path])))
+    return page[4 * 32 + 2 :: 4, 2::4].astype(int)
+
+
+def jpeg(samples, adobe=None):
+    """These very values as the three or four channels, with Adobe's marker only if it has a transform."""
+    Image.frombytes({3: "YCbCr", 4: "CMYK"}[samples.shape[2]], (SIDE, SIDE), samples.tobytes()).save(
+        buffer := io.BytesIO(), "JPEG", quality=98, subsampling=0
+    )
+    data = buffer.getvalue()
+    rest = data[4 + int.from_bytes(data[4:6]) :]  # After JFIF's segment or Adobe's.
+    return b"\xff\xd8" + (b"" if adobe is None else b"\xff\xee\0\x0eAdobe\0\x64\0\0\0\0%c" % adobe) + rest
+
+
+@needs("pdfimages")
+@pytest.mark.parametrize(
+    ("channels", "adobe", "transform"),
+    [
+        (3, None, 0),
+        (3, None, 1),
+        (3, None, None),
+        (3, 1, 0),
+        (3, 0, 1),
+        (4, None, 0),
+        (4, None, 1),
+        (4, 2, 0),
+    ],
+)
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_a_jpegs_colour_transform(channels, adobe, transform, wrapped, colour, tmp_path):
+    data = jpeg(np.dstack([colour, colour])[:SIDE, :SIDE, :channels], adobe)
+    settings = {} if transform is None else {"/ColorTransform": transform}
+    fields = GREY | {"ColorSpace": Name.DeviceRGB if channels == 3 else Name.DeviceCMYK}
+    if wrapped:
+        fields |= {"Filter": [Name.FlateDecode, Name.DCTDecode], "DecodeParms": [None, settings]}
+    else:
+        fields |= {"Filter": Name.DCTDecode, "DecodeParms": settings}
+    source = write_pdf(tmp_path / "in.pdf", [(zlib.compress(data) if wrapped else data, fields)])
+    subprocess.run(["pdfimages", "-tiff", source, tmp_path / "image"], check=True)
+    [page] = read_pages(open_pictures(source))
+    assert np.abs(page.pixels - pixels_of(tmp_path / "image-000.tif").astype(int)).max() <= 2
+
+
+@needs("pdftoppm")
+def test_a_jpeg_of_plain_rgb_keeps_its_colours(colour, restore, tmp_path):
+    fields = {"ColorSpace": Name.DeviceRGB, "Filter": Name.DCTDecode, "DecodeParms": {"/ColorTransform": 0}}
+    source = write_pdf(tmp_path / "in.pdf", [(jpeg(saldl_tf.halftone(colour[:SIDE, :SIDE])), GREY | fields)])
+    before, after = poppler(source), poppler(restore(source)[0])
+    assert after.std() < before.std() / 1.5
+    assert np.abs(after.mean((0, 1)) - before.mean((0, 1))).max() < 2
+
+
+@needs("pdftoppm")
+@pytest.mark.parametrize("codec", ["jp2", "j2k"])
+@pytest.mark.parametrize(
+    ("bits", "space"),
+    [(1, "grey"), (2, "grey"), (4, "rgb"), (7, "grey"), (12, "grey"), (1, "index"), (4, "index")],
+)
+def test_jpeg_2000_of_any_depth_keeps_its_colours(bits, space, codec, small, restore, tmp_path):
+    white, colours = (
+        2**bits - 1,
+        np.array([[0, 0, 128], [255, 255, 128]] if space == "index" else [[0], [255]]),
+    )
+    samples = (small // 255).astype("u1" if bits <= 8 else "u2") * (1 if space == "index" else white)
+    data = imagecodecs.jpeg2k_encode(
+        np.dstack([samples] * 3) if space == "rgb" else samples, codecformat=codec, bitspersample=bits
+    )
+    indexed = [Name.Indexed, Name.DeviceRGB, 1, colours.astype("u1").tobytes()]
+    spaces = {"grey": Name.DeviceGray, "rgb": Name.DeviceRGB, "index": indexed}
+    source = write_pdf(tmp_path / "in.pdf", [(data, {"Filter": Name.JPXDecode, "ColorSpace": spaces[space]})])
+    tone = saldl_tf.restore(small, fast=True)[..., None] / 255
+    assert np.abs(poppler(restore(source)[0]) - (colours[0] + tone * (colours[1] - colours[0]))).mean() < 1.5

@@ -33,6 +33,8 @@ def run(flags: Namespace) -> int:
                         {"file": name, unit: number, "width": width, "height": height, **found.as_dict()}
                     )
                     where = f", {unit} {number}" if pictures.count > 1 or unit == "image" else ""
+                    if page.damage:
+                        shell.say(f"warning: {name}: {unit} {number} is damaged: {page.damage}")
                     if not flags.json:
                         print(shell.printable(f"{name}{where}: {found}"), flush=True)
                 if not number:

@@ -32,6 +32,8 @@ def read_original(path: Path, *, colour: bool) -> np.ndarray:
         raise InputError(f"{path}: {error}") from error
     if page is None:
         raise InputError(f"{path}: holds no images")
+    if page.damage:
+        raise InputError(f"{path}: is damaged: {page.damage}")
     image = page.image()
     if page.alpha is not None:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))

@@ -14,6 +14,8 @@ from saldl_tf.files.tags import TAG, Tags
 MAX_PIXELS = 400_000_000
 """In one page. A3 at 1200 dpi has 278 million."""
 MAX_PAGES = 10_000
+MAX_METADATA_BYTES = 2**28
+"""Of a PNG's profile, and of all its text, once inflated."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,12 +67,14 @@ class Page:
         pixels: `[H, W, C]` uint8 or uint16 as stored, before any orientation tag: grey, RGB or CMYK.
         alpha: `[H, W]` of the same type, not premultiplied.
         bilevel: whether it is stored with one bit a pixel.
+        damage: what was wrong with its data, if it could be read only in part.
     """
 
     pixels: np.ndarray
     alpha: np.ndarray | None = None
     bilevel: bool = False
     metadata: Metadata = dataclasses.field(default_factory=Metadata)
+    damage: str | None = None
 
     def with_pixels(self, pixels: np.ndarray, *, bilevel: bool = False) -> "Page":
         """This page with other values, of any type. Grey becomes RGB where a colour profile needs that."""

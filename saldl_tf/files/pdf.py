@@ -61,7 +61,7 @@ class PdfFile:
                     yield uses[0].decode()
 
     def rewrite(self, change: Callable[[Page], Page | None], file: BinaryIO, stamp: bytes) -> list[str]:
-        """Writes the document with each image through `change`. Returns a line for each that was left."""
+        """Writes the document with each image through `change`. Returns a line for each damaged one."""
         notes = []
         with self._open() as pdf, tempfile.TemporaryFile() as scratch:
             spool = Spool(scratch)
@@ -75,6 +75,8 @@ class PdfFile:
                 except InputError as error:
                     notes.append(f"page {uses[0].page}: image {uses[0].name} is left as it was: {error}")
                     continue
+                if old.damage:
+                    notes.append(f"page {uses[0].page}: image {uses[0].name} is damaged: {old.damage}")
                 if new := change(old):
                     with decoding():
                         _replace(pdf, spool, uses, np.broadcast_to(new.pixels, old.pixels.shape), old.alpha)

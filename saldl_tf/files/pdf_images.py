@@ -4,15 +4,17 @@ Samples stay in the image's own colour space, so its profile still applies.
 """
 
 import io
-import threading
+from typing import Any
 
 import imagecodecs
 import numpy as np
 import pikepdf
 from pikepdf import Array, Name
-from PIL import Image
+from PIL import Image, ImageFile
 
+from saldl_tf.files import ccitt
 from saldl_tf.files.page import Page, check_size
+from saldl_tf.files.pdf_fax import decode_ccitt, decode_with_pdfium
 from saldl_tf.files.samples import convert, stretch
 
 _DEVICE_SPACES = {1: Name.DeviceGray, 3: Name.DeviceRGB, 4: Name.DeviceCMYK}
@@ -23,7 +25,6 @@ _CHANNELS = {str(name): count for count, name in _DEVICE_SPACES.items()} | {
     "/Lab": 3,
 }
 _ABBREVIATIONS = {"/I": "/Indexed", "/G": "/DeviceGray", "/RGB": "/DeviceRGB", "/CMYK": "/DeviceCMYK"}
-_pdfium = threading.Lock()  # PDFium is not safe to call from two threads.
 
 
 def is_stencil(image: pikepdf.Object) -> bool:
@@ -33,7 +34,8 @@ def is_stencil(image: pikepdf.Object) -> bool:
 
 def decode_image(image: pikepdf.Object) -> Page:
     """A negative is made positive, a palette gives its colours, and a colour key gives alpha."""
-    samples, bits = _stored_samples(image)
+    samples, bits, sound = _stored_samples(image)
+    damage = None if sound else ccitt.DAMAGE
     alpha, key = None, image.get(Name.Mask)
     if isinstance(key, Array):
         low, high = np.reshape([int(value) for value in key], (-1, 2)).T
@@ -41,7 +43,7 @@ def decode_image(image: pikepdf.Object) -> Page:
     space = image.get(Name.ColorSpace)
     if _family(space) != "/Indexed":
         pixels = ~stretch(samples, bits) if _is_negative(image) else stretch(samples, bits)
-        return Page(pixels, None if alpha is None else convert(alpha, pixels.dtype), bits == 1)
+        return Page(pixels, None if alpha is None else convert(alpha, pixels.dtype), bits == 1, damage=damage)
     table = space[3].read_bytes() if isinstance(space[3], pikepdf.Stream) else bytes(space[3])
     channels = _channels(space[1])
     palette = np.frombuffer(table, np.uint8, len(table) // channels * channels).reshape(-1, channels)
@@ -49,6 +51,7 @@ def decode_image(image: pikepdf.Object) -> Page:
     return Page(
         palette.take(np.linspace(first, last, 2**bits).round().astype(int), 0, mode="clip")[samples[..., 0]],
         alpha,
+        damage=damage,
     )
 
 
@@ -87,22 +90,39 @@ def _channels(space: pikepdf.Object) -> int:
     return count
 
 
-def _filters(image: pikepdf.Object) -> list[str]:
-    names = image.get(Name.Filter, Array())
-    return [str(name) for name in (names if isinstance(names, Array) else [names])]
+def _filters(image: pikepdf.Object) -> list[tuple[pikepdf.Object, Any]]:
+    """Each filter's name and settings, in the order of decoding."""
+    names, settings = (
+        list(value) if isinstance(value := image.get(key, Array()), Array) else [value]
+        for key in (Name.Filter, Name.DecodeParms)
+    )
+    return [(name, each or {}) for name, each in zip(names, settings + [None] * len(names), strict=False)]
 
 
-def _stored_samples(image: pikepdf.Object) -> tuple[np.ndarray, int]:
-    """`[H, W, C]` unsigned values, and their bits."""
-    width, height, filters = int(image.Width), int(image.Height), set(_filters(image))
+def _unwrapped(image: pikepdf.Object) -> bytes:
+    """The data that the last filter takes. qpdf undoes any that wrap it."""
+    wrappers = _filters(image)[:-1]
+    with pikepdf.new() as scratch:
+        wrapped = scratch.make_stream(
+            image.read_raw_bytes(),
+            Filter=[Name(str(name)) for name, _ in wrappers],
+            DecodeParms=[{key: int(value) for key, value in settings.items()} for _, settings in wrappers],
+        )
+        return wrapped.read_bytes(pikepdf.StreamDecodeLevel.specialized)
+
+
+def _stored_samples(image: pikepdf.Object) -> tuple[np.ndarray, int, bool]:
+    """`[H, W, C]` unsigned values, their bits, and whether the data was sound."""
+    width, height = int(image.Width), int(image.Height)
     check_size(width, height)
-    if filters == {"/CCITTFaxDecode"}:
-        _check_group_4(image, height)
-    if filters & {"/CCITTFaxDecode", "/JBIG2Decode"}:
-        return _fax_samples(image), 1
-    if filters & {"/DCTDecode", "/JPXDecode"}:
-        samples = _photographic_samples(image, (width, height))
-        return samples, 8 * samples.itemsize
+    last, settings = (_filters(image) or [(None, {})])[-1]
+    if last in (Name.CCITTFaxDecode, Name.CCF):
+        samples, sound = decode_ccitt(_unwrapped(image), settings, width, height)
+        return samples, 1, sound
+    if last == Name.JBIG2Decode:
+        return decode_with_pdfium(image), 1, True
+    if last in (Name.DCTDecode, Name.DCT, Name.JPXDecode):
+        return *_photographic_samples(_unwrapped(image), settings, (width, height)), True
     bits, channels = (
         (1, 1) if is_stencil(image) else (int(image.BitsPerComponent), _channels(image.ColorSpace))
     )
@@ -116,46 +136,31 @@ def _stored_samples(image: pikepdf.Object) -> tuple[np.ndarray, int]:
         samples = imagecodecs.packints_decode(data[:size], np.uint8, bits, runlen=width * channels)
     else:
         samples = np.frombuffer(data[:size], f">u{bits // 8}").astype(f"u{bits // 8}")
-    return samples.reshape(height, width, channels), bits
+    return samples.reshape(height, width, channels), bits, True
 
 
-def _photographic_samples(image: pikepdf.Object, size: tuple[int, int]) -> np.ndarray:
-    with pikepdf.new() as scratch:  # qpdf undoes any filters that wrap the JPEG.
-        wrapped = scratch.make_stream(image.read_raw_bytes(), Filter=Array(map(Name, _filters(image)[:-1])))
-        data = wrapped.read_bytes(pikepdf.StreamDecodeLevel.specialized)
+def _photographic_samples(data: bytes, settings: Any, size: tuple[int, int]) -> tuple[np.ndarray, int]:
     with Image.open(io.BytesIO(data), formats=("JPEG", "JPEG2000")) as decoded:
         if decoded.size != size or decoded.has_transparency_data or decoded.mode == "P":
             raise ValueError(f"expected {size[0]}x{size[1]} opaque pixels, got {decoded.mode} {decoded.size}")
+        if decoded.format != "JPEG2000":
+            return _jpeg_samples(decoded, settings.get("/ColorTransform")), 8
         samples = np.atleast_3d(np.asarray(decoded))
-        # Pillow inverts a CMYK JPEG; in a PDF that is the job of `Decode`.
-        return 255 - samples if (decoded.format, decoded.mode) == ("JPEG", "CMYK") else samples
+    # Pillow shifts each sample to the top of its type. The codestream's SIZ segment has their true depths.
+    start = data.index(b"\xff\x4f\xff\x51") + 42
+    depths = {min(1 + (depth & 0x7F), 8 * samples.itemsize) for depth in data[start::3][: samples.shape[2]]}
+    if len(depths) > 1:
+        raise ValueError("its channels differ in depth")
+    [bits] = depths
+    return samples >> (8 * samples.itemsize - bits), bits
 
 
-def _check_group_4(image: pikepdf.Object, height: int) -> None:
-    """PDFium would decode damaged data to something, without a word."""
-    settings = image.get(Name.DecodeParms, {})
-    settings = (settings[0] if isinstance(settings, Array) else settings) or {}
-    if settings.get("/K", 0) < 0 and not settings.get("/EncodedByteAlign", False):
-        rows = len(
-            imagecodecs.ccittfax4_decode(image.read_raw_bytes(), 0, int(settings.get("/Columns", 1728)))
-        )
-        if rows < height:
-            raise ValueError(f"its data ends after {rows} of {height} rows")
-
-
-def _fax_samples(image: pikepdf.Object) -> np.ndarray:
-    """PDFium decodes them, from a page that holds just this image, as plain grey."""
-    import pypdfium2
-
-    buffer = io.BytesIO()
-    with pikepdf.new() as scratch:
-        copy = scratch.copy_foreign(image)
-        for key in set(copy.keys()) - {"/Subtype", "/Width", "/Height", "/Filter", "/DecodeParms", "/Length"}:
-            del copy[key]
-        copy.ColorSpace, copy.BitsPerComponent = Name.DeviceGray, 1
-        page = scratch.add_blank_page()
-        page.Resources = pikepdf.Dictionary(XObject=pikepdf.Dictionary(Image=copy))
-        page.Contents = scratch.make_stream(b"/Image Do")
-        scratch.save(buffer)
-    with _pdfium, pypdfium2.PdfDocument(buffer) as document:
-        return np.atleast_3d(next(document[0].get_objects()).get_bitmap().to_numpy())[..., :1] >> 7
+def _jpeg_samples(jpeg: ImageFile.ImageFile, transform: int | None) -> np.ndarray:
+    """`ColorTransform` says whether the channels are luma and chroma, unless the JPEG has Adobe's marker."""
+    if jpeg.mode != "L":
+        stored = ""  # As libjpeg finds it.
+        if transform is not None and "adobe_transform" not in jpeg.info:
+            stored = {"RGB": "YCbCr", "CMYK": "YCbCrK"}[jpeg.mode] if transform else jpeg.mode
+        # Pillow would also invert CMYK; in a PDF that is the job of `Decode`.
+        jpeg.tile = [jpeg.tile[0]._replace(args=(jpeg.mode, stored))]
+    return np.atleast_3d(np.asarray(jpeg))

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image, ImageFile
 from PIL.GifImagePlugin import GifImageFile
 
+from saldl_tf.files.apng import Animation
 from saldl_tf.files.memory import from_image
 from saldl_tf.files.page import Metadata, Page, check_pages, check_size, split_alpha
 from saldl_tf.files.samples import white_of
@@ -29,8 +30,11 @@ class PillowFile:
             self.pixels = image.width * image.height
             # A camera's second JPEG is a preview or a depth map, not a page.
             self.count: int = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+            self._apng = image.format == "PNG" and image.custom_mimetype == "image/apng"
+            self.count -= bool(image.info.get("default_image"))
             self.suffix = ".tif" if image.mode == "CMYK" else ".png"
-            if self.count > 1 and image.format == "PNG" and ";16" in str(image.tile[0].args):
+            self._apng &= self.count > 1 or bool(image.info.get("default_image"))
+            if self._apng and ";16" in str(image.tile[0].args):
                 raise ValueError("animations are read only at 8 bits")
             if image.format == "GIF":
                 _check_trailer(path)
@@ -40,6 +44,13 @@ class PillowFile:
     def pages(self) -> Iterator[Page]:
         with self._open() as image:
             transparent, plays = image.has_transparency_data or image.format == "GIF", _plays(image)
+            if self._apng:
+                animation = Animation(self._path)
+                metadata = dataclasses.replace(_metadata(animation.default_image()), plays=plays)
+                for frame, milliseconds in animation.frames(self.count):
+                    timed = dataclasses.replace(metadata, milliseconds=milliseconds)
+                    yield dataclasses.replace(from_image(frame), metadata=timed)
+                return
             for index in range(self.count):
                 image.seek(index)
                 check_size(*image.size)

@@ -9,6 +9,7 @@ import imagecodecs
 import numpy as np
 from PIL import PngImagePlugin
 
+from saldl_tf.files.apng import SIGNATURE, chunk
 from saldl_tf.files.page import Metadata, Page
 from saldl_tf.files.tags import exif_block
 
@@ -21,20 +22,18 @@ def write_png(file: BinaryIO, pages: Iterable[Page], count: int, stamp: bytes) -
     """More than one page makes an animation; they must then be alike in size and channels."""
 
     def put(name: bytes, data: bytes | memoryview) -> None:
-        file.write(struct.pack(">I", len(data)) + name)
-        file.write(data)
-        file.write(struct.pack(">I", zlib.crc32(data, zlib.crc32(name))))
+        file.writelines(chunk(name, data))
 
     sequence = 0
     for index, page in enumerate(pages):
         samples, metadata = page.samples(), page.metadata
         height, width, channels = samples.shape
         if index == 0:
-            file.write(b"\x89PNG\r\n\x1a\n")
+            file.write(SIGNATURE)
             bits = 1 if page.bilevel else 8 * samples.itemsize
             put(b"IHDR", struct.pack(">IIBB3x", width, height, bits, _COLOUR_TYPES[channels]))
-            for chunk in _metadata_chunks(metadata):
-                put(*chunk)
+            for name, value in _metadata_chunks(metadata):
+                put(name, value)
             if count > 1:
                 put(b"acTL", struct.pack(">II", count, metadata.plays))
         if count > 1:

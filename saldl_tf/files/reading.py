@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Protocol
 
-from PIL import Image, UnidentifiedImageError
+from PIL import Image, PngImagePlugin, UnidentifiedImageError
 
 from saldl_tf.errors import InputError
-from saldl_tf.files.page import Page
+from saldl_tf.files.page import MAX_METADATA_BYTES, Page
 from saldl_tf.files.pillow_reader import PillowFile
 
 PICTURE_SUFFIXES = frozenset(
@@ -56,8 +56,11 @@ class Pictures(Protocol):
 def take_over_decoders() -> None:
     """For commands: our limits replace Pillow's, and our one line replaces the decoders' warnings."""
     Image.MAX_IMAGE_PIXELS = None
+    PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY = MAX_METADATA_BYTES
     warnings.filterwarnings("ignore", module="PIL")
-    logging.getLogger("tifffile").disabled = logging.getLogger("imagecodecs").disabled = True
+    for name in ("tifffile", "imagecodecs"):  # Not disabled, since a fax's errors are read from the log.
+        log = logging.getLogger(name)
+        log.handlers, log.propagate = [logging.NullHandler()], False
 
 
 def open_pictures(path: Path) -> Pictures:

@@ -1,19 +1,18 @@
 """Reads TIFF with tifffile, which keeps 16 bits and leaves the orientation as it is stored."""
 
+import dataclasses
+import itertools
+import math
 from collections.abc import Iterator
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
 import tifffile
 from tifffile import PHOTOMETRIC
 
-from saldl_tf.files.page import (
-    Metadata,
-    Page,
-    check_pages,
-    check_size,
-    split_alpha,
-)
+from saldl_tf.files import ccitt
+from saldl_tf.files.page import Metadata, Page, check_pages, check_size, split_alpha
 from saldl_tf.files.samples import convert, stretch
 from saldl_tf.files.tags import TAG, descriptive_tags, read_directory
 
@@ -22,6 +21,7 @@ _CHANNELS = {
     **dict.fromkeys((PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR), 3),
     PHOTOMETRIC.SEPARATED: 4,
 }
+_FAX_COMPRESSIONS = {coding.value[0] for coding in ccitt.Coding}
 _UNSPECIFIED, _ASSOCIATED_ALPHA = 0, 1
 
 
@@ -60,6 +60,9 @@ def _check_readable(page: tifffile.TiffPage, file_size: int) -> None:
         raise ValueError(
             f"expected grey, palette, RGB or CMYK, got {page.samplesperpixel} channels of {kind}"
         )
+    parts = zip(page.dataoffsets, page.databytecounts, strict=False)
+    if not any(size and offset not in (0, page.offset) for offset, size in parts):
+        raise ValueError(f"page {page.index + 1} has no pixel data")
     if page.photometric == PHOTOMETRIC.YCBCR and page.compression not in (6, 7):
         raise ValueError("YCbCr is read only where it is JPEG")
     if (
@@ -68,16 +71,57 @@ def _check_readable(page: tifffile.TiffPage, file_size: int) -> None:
         or (page.dtype.kind == "u" and page.dtype.itemsize > 2)
     ):
         raise ValueError(f"expected up to 16 unsigned bits or floats, got {page.dtype}")
-    if (
-        not page.dataoffsets
-        or max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > file_size
-    ):
+    if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > file_size:
         raise ValueError(f"it is cut off in page {page.index + 1}")
 
 
 def _decode(page: tifffile.TiffPage, metadata: Metadata) -> Page:
-    samples = page.asarray(squeeze=False)[:, 0]  # Planes, height, width, and samples within a plane.
-    samples = np.moveaxis(samples, 0, -1).reshape(page.imagelength, page.imagewidth, -1)
+    if page.compression in _FAX_COMPRESSIONS:
+        samples, sound = _fax_samples(page)
+        damage = None if sound else ccitt.DAMAGE
+    else:
+        samples = page.asarray(squeeze=False)[:, 0]  # Planes, height, width, and samples within a plane.
+        samples = np.moveaxis(samples, 0, -1).reshape(page.imagelength, page.imagewidth, -1)
+        whole = len(page.dataoffsets) >= math.prod(page.chunked) and all(
+            page.dataoffsets + page.databytecounts
+        )
+        damage = None if whole else "parts of it have no data, and are blank"
+    return dataclasses.replace(_interpret(page, samples, metadata), damage=damage)
+
+
+def _fax_samples(page: tifffile.TiffPage) -> tuple[np.ndarray, bool]:
+    """`[H, W, 1]` bool, and whether the data was sound. tifffile's own decoder gives up at one bad bit."""
+    if page.bitspersample != 1 or page.samplesperpixel != 1:
+        raise ValueError(
+            f"expected one bit a pixel in a fax, got {page.bitspersample * page.samplesperpixel}"
+        )
+    two_dimensional = page.compression == 3 and page.tags.valueof(TAG.T4Options, 0) & 1
+    coding = ccitt.Coding((page.compression, two_dimensional))
+    height, width = page.imagelength, page.imagewidth
+    rows, columns = (page.tilelength, page.tilewidth) if page.is_tiled else (page.rowsperstrip, width)
+    check_size(columns, rows)
+    corners = list(itertools.product(range(0, height, rows), range(0, width, columns)))
+    black, file = np.zeros((height, width), bool), page.parent.filehandle
+    sound, empty = len(page.dataoffsets) >= len(corners), True
+    for (top, left), offset, size in zip(corners, page.dataoffsets, page.databytecounts, strict=False):
+        file.seek(offset)
+        data = file.read(size if offset else 0)
+        if not data.strip(b"\0"):
+            sound = False
+            continue
+        empty, place = False, black[top : top + rows, left : left + columns]
+        part = np.zeros((len(place), columns), bool) if page.is_tiled else place
+        sound &= ccitt.decode(
+            imagecodecs.bitorder_decode(data) if page.fillorder == 2 else data, coding, part
+        )
+        if page.is_tiled:
+            place[:] = part[:, : place.shape[1]]
+    if empty:
+        raise ValueError(f"page {page.index + 1} has no pixel data")
+    return black[..., None], sound
+
+
+def _interpret(page: tifffile.TiffPage, samples: np.ndarray, metadata: Metadata) -> Page:
     if page.photometric == PHOTOMETRIC.PALETTE:
         indices, alpha = split_alpha(samples, 1)
         palette = page.colormap.T  # Some writers put 8-bit values in its 16 bits.

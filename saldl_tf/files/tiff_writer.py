@@ -1,6 +1,5 @@
 """Writes TIFF a page at a time. Pillow lays out the tags, as tifffile cannot write EXIF."""
 
-import io
 import itertools
 import struct
 from collections.abc import Iterable, Mapping
@@ -9,12 +8,12 @@ from typing import Any, BinaryIO
 
 import imagecodecs
 import numpy as np
-from PIL import Image
 from PIL.TiffTags import ASCII, BYTE, LONG, RATIONAL, SHORT, UNDEFINED
 
 from saldl_tf.errors import InputError
+from saldl_tf.files import ccitt
 from saldl_tf.files.page import Metadata, Page
-from saldl_tf.files.tags import TAG, Tags, lay_out, read_directory, resolution_tags
+from saldl_tf.files.tags import TAG, Tags, lay_out, resolution_tags
 
 _STRIP_BYTES = 2**19
 _GROUP_4, _DEFLATE = 4, 8
@@ -43,7 +42,7 @@ def _encode(page: Page) -> tuple[Tags, list[bytes]]:
     height, width, channels = samples.shape
     shorts: dict[int, Any] = {TAG.SamplesPerPixel: channels}
     if page.bilevel:
-        rows, strips = height, [_group_4(samples[..., 0])]
+        rows, strips = height, [ccitt.encode(samples[..., 0] == 0, ccitt.Coding.GROUP_4)]
         shorts |= {TAG.BitsPerSample: 1, TAG.Compression: _GROUP_4, TAG.PhotometricInterpretation: 0}
     else:
         rows = max(1, _STRIP_BYTES // samples[0].nbytes)
@@ -78,14 +77,6 @@ def _deflate(strip: np.ndarray) -> bytes:
     return imagecodecs.deflate_encode(differences, level=1)
 
 
-def _group_4(plane: np.ndarray) -> bytes:
-    """Coded by libtiff, with black as 1."""
-    buffer = io.BytesIO()
-    Image.fromarray(plane == 0).save(buffer, "TIFF", compression="group4", strip_size=plane.size)
-    tags = read_directory(buffer)
-    return buffer.getvalue()[tags[TAG.StripOffsets][0] :][: tags[TAG.StripByteCounts][0]]
-
-
 def _described(metadata: Metadata) -> Tags:
     text = dict(metadata.text)
     named = {TAG.DocumentName: "Title", TAG.Artist: "Author", TAG.Copyright: "Copyright"}
@@ -96,8 +87,8 @@ def _described(metadata: Metadata) -> Tags:
     ).encode()
     tags = _of_type(ASCII, words) | metadata.tags | _of_type(BYTE, {TAG.XMLPacket: metadata.xmp})
     tags |= _of_type(UNDEFINED, {TAG.InterColorProfile: metadata.icc, TAG.IPTCNAA: metadata.iptc})
-    if density := metadata.dpi or metadata.aspect:
-        tags |= resolution_tags(density, inches=bool(metadata.dpi))
+    # TIFF requires a resolution. One with no unit says only that the pixels are square.
+    tags |= resolution_tags(metadata.dpi or metadata.aspect or (1, 1), inches=bool(metadata.dpi))
     if metadata.gamma:
         exif = tags[TAG.ExifOffset][1] if TAG.ExifOffset in tags else {}
         tags[TAG.ExifOffset] = LONG, {TAG.Gamma: (RATIONAL, 1 / metadata.gamma)} | exif

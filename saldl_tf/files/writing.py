@@ -1,7 +1,7 @@
 """The table of output formats, and what each can hold."""
 
 import dataclasses
-import functools
+import itertools
 from collections.abc import Callable, Iterable
 from typing import BinaryIO
 
@@ -11,8 +11,9 @@ from saldl_tf.errors import InputError, look_up
 from saldl_tf.files import pillow_writer
 from saldl_tf.files.page import Page
 from saldl_tf.files.png_writer import write_png
+from saldl_tf.files.profiles import with_fitting_profile
 from saldl_tf.files.reading import Pictures, read_pages
-from saldl_tf.files.samples import convert
+from saldl_tf.files.samples import convert, is_neutral, white_of
 from saldl_tf.files.tiff_writer import write_tiff
 
 Change = Callable[[Page], Page | None]
@@ -23,21 +24,40 @@ Change = Callable[[Page], Page | None]
 class _Format:
     write: Callable[[BinaryIO, Iterable[Page], int, bytes], None]
     holds: set[str]
+    fit: Callable[[Page], Page] = lambda page: page
 
 
-_PNM = _Format(functools.partial(pillow_writer.write_bare, "PPM"), {"16 bits"})
+def _as_rgb(page: Page) -> Page:
+    pixels = np.broadcast_to(page.pixels, (*page.pixels.shape[:2], 3))
+    return dataclasses.replace(page, pixels=pixels, bilevel=False)
+
+
+def _as_pgm(page: Page) -> Page:
+    if page.pixels.shape[2] > 1 and not is_neutral(page.pixels):
+        raise InputError(".pgm and .pbm cannot hold colour; name a .ppm")
+    return dataclasses.replace(page, pixels=page.pixels[..., :1], bilevel=False)
+
+
+def _as_pbm(page: Page) -> Page:
+    pixels = _as_pgm(page).pixels
+    if ((pixels > 0) & (pixels < white_of(pixels.dtype))).any():
+        raise InputError(".pbm cannot hold grey; name a .pgm")
+    return dataclasses.replace(page, pixels=pixels, bilevel=True)
+
+
 _FORMATS = {
     **dict.fromkeys((".png", ".apng"), _Format(write_png, {"animation", "transparency", "16 bits"})),
     **dict.fromkeys(
         (".tif", ".tiff"), _Format(write_tiff, {"several pages", "transparency", "16 bits", "CMYK"})
     ),
-    **dict.fromkeys(
-        (".jpg", ".jpeg"), _Format(functools.partial(pillow_writer.write_described, "JPEG"), {"CMYK"})
-    ),
-    ".webp": _Format(functools.partial(pillow_writer.write_described, "WEBP"), {"animation", "transparency"}),
+    **dict.fromkeys((".jpg", ".jpeg"), _Format(pillow_writer.write_jpeg, {"CMYK"})),
+    ".webp": _Format(pillow_writer.write_webp, {"animation", "transparency"}, _as_rgb),
     ".gif": _Format(pillow_writer.write_gif, {"animation", "transparency"}),
-    ".bmp": _Format(functools.partial(pillow_writer.write_bare, "BMP"), set()),
-    **dict.fromkeys((".pbm", ".pgm", ".ppm", ".pnm"), _PNM),
+    ".bmp": _Format(pillow_writer.write_bmp, set()),
+    ".pnm": _Format(pillow_writer.write_pnm, {"16 bits"}),
+    ".pbm": _Format(pillow_writer.write_pnm, {"16 bits"}, _as_pbm),
+    ".pgm": _Format(pillow_writer.write_pnm, {"16 bits"}, _as_pgm),
+    ".ppm": _Format(pillow_writer.write_pnm, {"16 bits"}, _as_rgb),
 }
 OUTPUT_SUFFIXES = frozenset([*_FORMATS, ".pdf"])
 
@@ -51,7 +71,7 @@ def rewrite(
         bits: in each sample of every page that has more than one; by default as they come.
 
     Returns:
-        A line for each picture of a PDF that could not be decoded, and so was left as it was.
+        A line for each page that was damaged, and each picture of a PDF that was left as it was.
     """
     suffix = suffix.lower()
     if (pictures.suffix == ".pdf") != (suffix == ".pdf"):
@@ -64,12 +84,16 @@ def rewrite(
         for need in (need for need, needed in needs.items() if needed and need not in output.holds):
             raise InputError(f"{suffix} cannot hold {need}; name a {pictures.suffix}")
 
-    def changed(page: Page) -> Page:
+    notes = []
+
+    def changed(number: int, page: Page) -> Page:
+        if page.damage:
+            notes.append(f"page {number} is damaged: {page.damage}")
         page = change(page) or page
         if bits and not page.bilevel:
             page = page.with_pixels(convert(page.pixels, f"uint{bits}"))
         if pictures.animated:  # Frames must be alike, though some may be grey.
-            page = page.with_pixels(np.broadcast_to(page.pixels, (*page.pixels.shape[:2], 3)))
+            page = _as_rgb(page)
         transparent = page.alpha is not None and page.alpha.min() < np.iinfo(page.alpha.dtype).max
         require(
             {
@@ -78,8 +102,9 @@ def rewrite(
                 "transparency": transparent,
             }
         )
-        return page if "transparency" in output.holds else dataclasses.replace(page, alpha=None)
+        page = page if "transparency" in output.holds else dataclasses.replace(page, alpha=None)
+        return with_fitting_profile(output.fit(page))
 
     require({"animation" if pictures.animated else "several pages": pictures.count > 1})
-    output.write(file, map(changed, read_pages(pictures)), pictures.count, stamp)
-    return []
+    output.write(file, map(changed, itertools.count(1), read_pages(pictures)), pictures.count, stamp)
+    return notes
