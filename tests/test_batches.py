@@ -1,5 +1,6 @@
 """Folders, pipes, and losing nothing."""
 
+import contextlib
 import errno
 import io
 import os
@@ -15,6 +16,8 @@ from conftest import pixels_of
 from PIL import Image
 
 import saldl_tf
+from saldl_tf.batch import executor
+from saldl_tf.batch.work import Files, Work
 from saldl_tf.files.atomic import atomic_write
 
 COMMAND = [sys.executable, "-m", "saldl_tf.cli.main"]
@@ -202,3 +205,23 @@ def test_standard_input_is_not_overwritten(archive):
     with (archive / "a.png").open("rb") as file:
         result = subprocess.run([*COMMAND, "restore", "-", "-o", file.name, "--overwrite"], stdin=file)
     assert (result.returncode, tree(archive)) == (1, before)
+
+
+class Listener(list):
+    finished, passed_over = list.append, list.extend
+
+    def progress(self, pixels):
+        return contextlib.nullcontext(lambda done: None)
+
+
+def test_a_batch_is_a_library_call_that_prints_nothing(archive, capfd):
+    work = Work(
+        "invert", "-inverted", "0" * 16, lambda _, page, __: (page.with_pixels(~page.pixels), "inverted")
+    )
+    (archive / "empty.png").touch()
+    heard = Listener()
+    assert executor.run(work, Files([archive]), heard) == {"written": 3, "failed": 1}
+    assert (heard[0].target, heard[0].done) == (archive / "a-inverted.png", ["inverted"])
+    executor.run(work, Files(io.BytesIO((archive / "a.png").read_bytes()), out := io.BytesIO()), heard)
+    assert out.getvalue() == heard[0].target.read_bytes()
+    assert capfd.readouterr() == ("", "")

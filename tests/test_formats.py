@@ -17,11 +17,11 @@ from PIL import ExifTags, Image, ImageCms, ImageOps, ImageSequence, PngImagePlug
 
 import saldl_tf
 from saldl_tf.errors import InputError
+from saldl_tf.files.formats.png.writer import write_png
+from saldl_tf.files.formats.tiff.writer import write_tiff
 from saldl_tf.files.page import Page
-from saldl_tf.files.png_writer import write_png
 from saldl_tf.files.reading import open_pictures, read_pages
 from saldl_tf.files.tags import exif_block
-from saldl_tf.files.tiff_writer import write_tiff
 
 TAG = ExifTags.Base
 

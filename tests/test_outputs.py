@@ -12,7 +12,7 @@ import tifffile
 from conftest import needs, pixels_of
 from PIL import Image, ImageCms
 
-from saldl_tf.files.stamp import read_stamp
+from saldl_tf.batch.stamp import read_stamp
 
 GREY_PROFILE = imagecodecs.cms_profile("gray", gamma=1.8)
 RGB_PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()

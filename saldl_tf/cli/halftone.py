@@ -1,6 +1,7 @@
 """Dither pictures."""
 
 import dataclasses
+import threading
 from argparse import ArgumentParser, Namespace
 
 from PIL import ImageColor
@@ -40,13 +41,13 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def run(flags: Namespace) -> int:
-    from saldl_tf.files.stamp import digest
+    from saldl_tf.batch.stamp import digest
     from saldl_tf.halftoning.methods import PRINT, Dither, dither
     from saldl_tf.halftoning.printing import DPI
 
     settings = Dither(**{field.name: getattr(flags, field.name) for field in dataclasses.fields(Dither)})
 
-    def change(name: str, page: Page) -> tuple[Page, str]:
+    def change(name: str, page: Page, cancelled: threading.Event) -> tuple[Page, str]:
         dpi = page.metadata.resolution(flags.dpi)
         dots = dither(convert(page.pixels, "uint8"), settings, dpi)
         if flags.method == PRINT:

@@ -14,15 +14,15 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def run(flags: Namespace) -> int:
-    from saldl_tf.files.planning import find_sources
+    from saldl_tf.batch.sources import open_sources
     from saldl_tf.files.reading import read_pages
     from saldl_tf.inference.restoration import identify_page
 
     rows: list[dict[str, Any]] = []
     status = 0
-    with batch.input_paths(flags.inputs) as inputs:
-        for source in find_sources(inputs):
-            name = "standard input" if batch.PIPE in flags.inputs else str(source.path)
+    with open_sources(batch.inputs(flags)) as sources:
+        for source in sources:
+            name = source.name
             try:
                 if isinstance(pictures := source.pictures, Exception):
                     raise pictures

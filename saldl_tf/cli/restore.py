@@ -1,6 +1,7 @@
 """Turn halftones back into continuous tone."""
 
 import dataclasses
+import threading
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -23,8 +24,8 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def run(flags: Namespace) -> int:
+    from saldl_tf.batch.stamp import digest
     from saldl_tf.evaluation import page as report
-    from saldl_tf.files.stamp import digest
     from saldl_tf.inference.restoration import Settings, restore_page
     from saldl_tf.runtime.catalogue import model_files
 
@@ -35,7 +36,7 @@ def run(flags: Namespace) -> int:
     comparisons: list[tuple[str, str]] = []
     warned = set()
 
-    def change(name: str, page: Page) -> tuple[Page | None, str]:
+    def change(name: str, page: Page, cancelled: threading.Event) -> tuple[Page | None, str]:
         dtype = f"uint{flags.depth}" if flags.depth else page.pixels.dtype
         restored = restore_page(page, settings, dtype)
         if restored.warning and name not in warned:

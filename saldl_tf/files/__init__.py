@@ -1,1 +1,1 @@
-"""Images and documents in and out, with their metadata."""
+"""Pages and their metadata, read from and written to files."""

@@ -86,6 +86,11 @@ class Page:
         alpha = None if self.alpha is None else convert(self.alpha, pixels.dtype)
         return Page(pixels, alpha, bilevel and alpha is None, metadata)
 
+    def as_rgb(self) -> "Page":
+        """With grey as three equal channels."""
+        pixels = np.broadcast_to(self.pixels, (*self.pixels.shape[:2], 3))
+        return dataclasses.replace(self, pixels=pixels, bilevel=False)
+
     def samples(self) -> np.ndarray:
         """`[H, W, C]`, with alpha as the last channel."""
         return self.pixels if self.alpha is None else np.dstack([self.pixels, self.alpha])

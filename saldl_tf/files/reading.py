@@ -1,56 +1,18 @@
 """Opens a file of pictures by what it holds, whatever its name says."""
 
-import contextlib
 import logging
 import os
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Protocol
 
-from PIL import Image, PngImagePlugin, UnidentifiedImageError
+from PIL import Image, PngImagePlugin
 
 from saldl_tf.errors import InputError
+from saldl_tf.files.formats.format import UNRECOGNISED, Pictures, decoding
+from saldl_tf.files.formats.table import FORMATS, PICTURE_SUFFIXES
 from saldl_tf.files.page import MAX_METADATA_BYTES, Page
-from saldl_tf.files.pillow_reader import PillowFile
-
-PICTURE_SUFFIXES = frozenset(
-    [
-        ".png",
-        ".apng",
-        ".tif",
-        ".tiff",
-        ".jpg",
-        ".jpeg",
-        ".jpe",
-        ".jfif",
-        ".bmp",
-        ".gif",
-        ".webp",
-        ".pbm",
-        ".pgm",
-        ".ppm",
-        ".pnm",
-    ]
-)
-
-
-class Pictures(Protocol):
-    """An opened file.
-
-    Attributes:
-        count: of pages or frames.
-        pixels: in the largest of them.
-        suffix: of the format that can hold the result.
-    """
-
-    count: int
-    pixels: int
-    suffix: str
-    animated: bool
-
-    def pages(self) -> Iterator[Page]:
-        """Decodes one page at a time."""
 
 
 def take_over_decoders() -> None:
@@ -67,36 +29,20 @@ def open_pictures(path: Path) -> Pictures:
     """Reads the headers, and refuses what is past the limits."""
     with path.open("rb") as file:
         start = file.read(1024)
+    found = [each for each in FORMATS if re.match(each.signature, start)]
+    # A PDF may have other bytes in front. Then it takes its name to say so too.
+    found += [
+        each for each in FORMATS if path.suffix.lower() in each.suffixes and re.search(each.signature, start)
+    ]
+    if not found:
+        raise InputError(UNRECOGNISED)
     with decoding():
-        if start[:4] in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"):
-            from saldl_tf.files.tiff_reader import TiffFile
-
-            return TiffFile(path)
-        if start.lstrip().startswith(b"%PDF-") or (path.suffix.lower() == ".pdf" and b"%PDF-" in start):
-            from saldl_tf.files.pdf import PdfFile
-
-            return PdfFile(path)
-        if start.startswith(b"P7\n"):
-            raise InputError("is PAM, which cannot be read; convert it with pamtopnm")
-        return PillowFile(path)
+        return found[0].open(path)
 
 
 def read_pages(pictures: Pictures) -> Iterator[Page]:
     with decoding():
         yield from pictures.pages()
-
-
-@contextlib.contextmanager
-def decoding() -> Iterator[None]:
-    """Decoders raise errors of every type on a damaged file; this makes them one."""
-    try:
-        yield
-    except (InputError, MemoryError):
-        raise
-    except UnidentifiedImageError as error:
-        raise InputError("is not a picture in a format that can be read, or its header is damaged") from error
-    except Exception as error:
-        raise InputError(f"cannot be decoded: {error or type(error).__name__}") from error
 
 
 def files_under(

@@ -12,9 +12,9 @@ import pikepdf
 from pikepdf import Array, Name
 from PIL import Image, ImageFile
 
-from saldl_tf.files import ccitt
+from saldl_tf.files.formats import ccitt
+from saldl_tf.files.formats.pdf.fax import decode_ccitt, decode_with_pdfium
 from saldl_tf.files.page import Page, check_size
-from saldl_tf.files.pdf_fax import decode_ccitt, decode_with_pdfium
 from saldl_tf.files.samples import convert, stretch
 
 _DEVICE_SPACES = {1: Name.DeviceGray, 3: Name.DeviceRGB, 4: Name.DeviceCMYK}

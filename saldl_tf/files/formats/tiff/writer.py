@@ -11,7 +11,7 @@ import numpy as np
 from PIL.TiffTags import ASCII, BYTE, LONG, RATIONAL, SHORT, UNDEFINED
 
 from saldl_tf.errors import InputError
-from saldl_tf.files import ccitt
+from saldl_tf.files.formats import ccitt
 from saldl_tf.files.page import Metadata, Page
 from saldl_tf.files.tags import TAG, Tags, lay_out, resolution_tags
 

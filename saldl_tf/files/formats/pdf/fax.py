@@ -9,8 +9,8 @@ import numpy as np
 import pikepdf
 from pikepdf import Name
 
-from saldl_tf.files import ccitt
-from saldl_tf.files.ccitt import Coding
+from saldl_tf.files.formats import ccitt
+from saldl_tf.files.formats.ccitt import Coding
 from saldl_tf.files.page import check_size
 
 _pdfium = threading.Lock()  # PDFium is not safe to call from two threads.

@@ -5,11 +5,10 @@ import zlib
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
-import imagecodecs
 import numpy as np
 from PIL import PngImagePlugin
 
-from saldl_tf.files.apng import SIGNATURE, chunk
+from saldl_tf.files.formats.png.animation import SIGNATURE, chunk
 from saldl_tf.files.page import Metadata, Page
 from saldl_tf.files.tags import exif_block
 
@@ -53,6 +52,8 @@ def write_png(file: BinaryIO, pages: Iterable[Page], count: int, stamp: bytes) -
 
 
 def _compressed(samples: np.ndarray, bilevel: bool) -> bytes:
+    import imagecodecs
+
     rows = samples.reshape(len(samples), -1)
     rows = (
         np.packbits(rows, 1)

@@ -11,7 +11,7 @@ import numpy as np
 import tifffile
 from tifffile import PHOTOMETRIC
 
-from saldl_tf.files import ccitt
+from saldl_tf.files.formats import ccitt
 from saldl_tf.files.page import Metadata, Page, check_pages, check_size, split_alpha
 from saldl_tf.files.samples import convert, stretch
 from saldl_tf.files.tags import TAG, descriptive_tags, read_directory

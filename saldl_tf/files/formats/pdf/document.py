@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import math
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -14,10 +14,10 @@ import pikepdf
 from pikepdf import Dictionary, Name
 
 from saldl_tf.errors import InputError
+from saldl_tf.files.formats.format import Change, decoding
+from saldl_tf.files.formats.pdf.images import decode_image, describe_replacement, is_stencil
+from saldl_tf.files.formats.pdf.spool import Spool
 from saldl_tf.files.page import Metadata, Page, check_pages, check_size
-from saldl_tf.files.pdf_images import decode_image, describe_replacement, is_stencil
-from saldl_tf.files.pdf_spool import Spool
-from saldl_tf.files.reading import decoding
 
 _SMALLEST_INLINE_BYTES = 256
 
@@ -60,7 +60,7 @@ class PdfFile:
                 with contextlib.suppress(InputError), decoding():
                     yield uses[0].decode()
 
-    def rewrite(self, change: Callable[[Page], Page | None], file: BinaryIO, stamp: bytes) -> list[str]:
+    def rewrite(self, change: Change, file: BinaryIO, stamp: bytes) -> list[str]:
         """Writes the document with each image through `change`. Returns a line for each damaged one."""
         notes = []
         with self._open() as pdf, tempfile.TemporaryFile() as scratch:

@@ -1,0 +1,1 @@
+"""Takes many files through one change, and loses nothing. It takes settings, and prints nothing."""

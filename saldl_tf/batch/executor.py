@@ -1,0 +1,162 @@
+"""Runs the files of a batch side by side."""
+
+import contextlib
+import functools
+import shutil
+import tempfile
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import BinaryIO
+
+from saldl_tf.batch.sources import Source, identity, open_sources
+from saldl_tf.batch.stamp import Stamp, digest, read_stamp
+from saldl_tf.batch.targets import is_one_file, plan_targets
+from saldl_tf.batch.work import Files, Listener, Outcome, Status, Work
+from saldl_tf.errors import InputError
+from saldl_tf.files.atomic import atomic_write
+from saldl_tf.files.page import Page
+from saldl_tf.files.writing import rewrite
+from saldl_tf.runtime.cores import CORES
+from saldl_tf.runtime.tiling import abandon_tiles
+
+_PIXELS_AT_ONCE = 40_000_000
+
+
+def run(work: Work, files: Files, listener: Listener) -> Counter[Status]:
+    """Returns how many inputs ended each way. One that fails does not stop the rest."""
+    one_file = is_one_file(files.inputs, files.output)
+    with open_sources(files.inputs) as sources:
+        # Where the user named this very input and its output, it is taken whatever made it.
+        if own := {source.path for source in sources if source.made_by == work.command and not one_file}:
+            listener.passed_over(own)
+        sources = [source for source in sources if source.path not in own]
+        targets = plan_targets(sources, files.output, one_file, work.mark)
+        return _Executor(work, files.overwrite, sources).run(targets, listener)
+
+
+class _Executor:
+    def __init__(self, work: Work, overwrite: bool, sources: list[Source]) -> None:
+        self._work, self._overwrite, self._sources = work, overwrite, sources
+        self._inputs = {source.identity() for source in sources}
+        self._room, self._pixels_under_way = threading.Condition(), 0
+        self._cancelled = threading.Event()
+
+    def run(self, targets: list[Path | BinaryIO], listener: Listener) -> Counter[Status]:
+        tally: Counter[Status] = Counter()
+        sizes = [
+            getattr(each.pictures, "pixels", 0) * getattr(each.pictures, "count", 0) for each in self._sources
+        ]
+        # Files run side by side, so that some are decoded and encoded while others are in the network.
+        with listener.progress(sum(sizes)) as advance, ThreadPoolExecutor(CORES + 1) as pool:
+            attempt = functools.partial(self._attempt, advance=advance)
+            try:
+                for outcome in pool.map(attempt, self._sources, targets, sizes):
+                    tally[outcome.status] += 1
+                    listener.finished(outcome)
+            except KeyboardInterrupt:
+                self._cancelled.set()
+                pool.shutdown(wait=False, cancel_futures=True)
+                abandon_tiles()
+                raise
+        return tally
+
+    def _attempt(
+        self, source: Source, target: Path | BinaryIO, size: int, advance: Callable[[float], None]
+    ) -> Outcome:
+        left = float(size)
+
+        def page_done() -> None:
+            nonlocal left
+            step = min(left, getattr(source.pictures, "pixels", 0))
+            left -= step
+            advance(step)
+
+        try:
+            return self._process(source, target, page_done)
+        except BrokenPipeError:  # The reader of the stream has gone.
+            raise
+        except Exception as error:  # Whatever one file does to a library, the rest of the batch goes on.
+            return Outcome(source.name, "failed", target if isinstance(target, Path) else None, error=error)
+        finally:
+            advance(left)
+
+    def _process(self, source: Source, target: Path | BinaryIO, page_done: Callable[[], None]) -> Outcome:
+        if isinstance(pictures := source.pictures, Exception):
+            raise pictures
+        path = target if isinstance(target, Path) else None
+        stamp = Stamp(self._work.command, digest(source.path), self._work.settings)
+        if path and self._is_done(path, stamp):
+            self._work.skip(source.name, pictures, path)
+            return Outcome(source.name, "skipped", path)
+
+        done: list[str] = []
+
+        def change(page: Page) -> Page | None:
+            self._stop_if_cancelled()
+            new, what = self._work.change(source.name, page, self._cancelled)
+            self._stop_if_cancelled()  # The page may be only partly done.
+            done.append(what)
+            page_done()
+            return new
+
+        draft = (
+            atomic_write(target, overwrite=self._overwrite) if isinstance(target, Path) else _spooled(target)
+        )
+        suffix = path.suffix if path else pictures.suffix
+        try:
+            with self._room_for(pictures.pixels), draft as file:
+                warnings = rewrite(pictures, change, file, suffix, bytes(stamp), self._work.bits)
+        except FileExistsError:
+            if path and self._is_done(path, stamp):  # Another job got there first.
+                return Outcome(source.name, "skipped", path)
+            raise
+        return Outcome(source.name, "written", path, done, warnings)
+
+    def _stop_if_cancelled(self) -> None:
+        if self._cancelled.is_set():
+            raise InputError("interrupted")
+
+    def _is_done(self, target: Path, stamp: Stamp) -> bool:
+        """Whether this very result is there. Raises if anything is there that may not be replaced."""
+        if not target.exists():
+            return False
+        if identity(target) in self._inputs:
+            raise InputError(f"its output {target} is an input, and inputs are never overwritten")
+        if not target.is_file():
+            raise InputError(f"its output {target} is not a regular file")
+        if self._overwrite:
+            return False
+        if (old := read_stamp(target)) == stamp:
+            return True
+        origin = old and (
+            ", made with other settings" if old.source == stamp.source else ", made from another input"
+        )
+        raise InputError(f"{target} exists already{origin or ''}; --overwrite replaces it")
+
+    @contextlib.contextmanager
+    def _room_for(self, pixels: int) -> Iterator[None]:
+        """A huge page waits until it is alone, so that a batch needs the memory of one."""
+        with self._room:
+            self._room.wait_for(
+                lambda: not self._pixels_under_way or self._pixels_under_way + pixels <= _PIXELS_AT_ONCE
+            )
+            self._pixels_under_way += pixels
+        try:
+            yield
+        finally:
+            with self._room:
+                self._pixels_under_way -= pixels
+                self._room.notify_all()
+
+
+@contextlib.contextmanager
+def _spooled(stream: BinaryIO) -> Iterator[BinaryIO]:
+    """Nothing is sent until the whole result is there."""
+    with tempfile.TemporaryFile() as file:
+        yield file
+        file.seek(0)
+        shutil.copyfileobj(file, stream)
+        stream.flush()

@@ -1,0 +1,77 @@
+"""What a batch is given, and what it tells its caller."""
+
+import dataclasses
+import threading
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Literal, Protocol
+
+from saldl_tf.batch.sources import Inputs
+from saldl_tf.batch.targets import Output
+from saldl_tf.files.formats.format import Pictures
+from saldl_tf.files.page import Page
+
+Status = Literal["written", "skipped", "failed"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Work:
+    """What a command does to each page.
+
+    Attributes:
+        mark: follows the stem of an output that goes beside its input.
+        settings: a digest of all that decides the result.
+        change: takes the input's name, a page, and an event that is set when the batch is cancelled. It gives
+            the new page or None, and what it did. It is called from several threads.
+        bits: in each sample, where the user chose that.
+        skip: is told of an input whose output was there already.
+    """
+
+    command: str
+    mark: str
+    settings: str
+    change: Callable[[str, Page, threading.Event], tuple[Page | None, str]]
+    bits: int | None = None
+    skip: Callable[[str, Pictures, Path], None] = lambda *_: None
+
+
+@dataclasses.dataclass(frozen=True)
+class Files:
+    """Where pages come from and go to."""
+
+    inputs: Inputs
+    output: Output = None
+    overwrite: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class Outcome:
+    """What became of one input.
+
+    Attributes:
+        target: None for a stream.
+        done: what `Work.change` said of each page.
+        warnings: a line for each page or image that was damaged.
+        error: why it failed.
+    """
+
+    name: str
+    status: Status
+    target: Path | None
+    done: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    error: Exception | None = None
+
+
+class Listener(Protocol):
+    """Is told how a batch is going."""
+
+    def passed_over(self, paths: Collection[Path]) -> None:
+        """These are earlier outputs of the same command, and so are not taken as inputs."""
+
+    def progress(self, pixels: int) -> AbstractContextManager[Callable[[float], None]]:
+        """Gives what any thread calls with the pixels that it has done."""
+
+    def finished(self, outcome: Outcome) -> None:
+        """Is called for each input, in their order."""

@@ -1,0 +1,7 @@
+"""PNG and animated PNG."""
+
+from saldl_tf.files.formats.format import Format
+from saldl_tf.files.formats.png.reader import PngFile
+from saldl_tf.files.formats.png.writer import write_png
+
+PNG = Format((".png", ".apng"), rb"\x89PNG", PngFile, write_png, ("animation", "transparency", "16 bits"))
