@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
+    import threading
+    from concurrent.futures import Executor
+
     import numpy as np
     from PIL import Image
 
-    from saldl_tf.inference.analysis import Identification
+    from saldl_tf.restoring.plan import Plan
+    from saldl_tf.restoring.plan_file import Given
 
 Picture = TypeVar("Picture", "np.ndarray", "Image.Image")
 
@@ -28,6 +32,11 @@ def restore(
     tone: str = "srgb",
     lpi: float | None = None,
     dpi: float | None = None,
+    plan: Given | None = None,
+    window: tuple[int, int, int, int] | None = None,
+    progress: Callable[[float], object] | None = None,
+    cancel: threading.Event | None = None,
+    executor: Executor | None = None,
 ) -> Picture:
     """Turns a halftone back into continuous tone. It is safe to call from several threads.
 
@@ -40,6 +49,11 @@ def restore(
         tone: `linear` if the dithering was done in linear light.
         lpi: says that this is a scanned print, and of how many lines to the inch.
         dpi: its resolution, which `lpi` needs. A Pillow image may carry its own.
+        plan: the regions to restore: what `identify` gave, its `as_dict()`, or a file from `inspect --json`.
+        window: left, top, right and bottom. The result is then just that crop of the whole one.
+        progress: is told the share of the tiles that is done, from the threads that do them.
+        cancel: once it is set, the call soon raises `concurrent.futures.CancelledError`.
+        executor: threads to do the work, in place of one for each core.
 
     Returns:
         A new picture of the same shape and type; uint8 for bool.
@@ -48,31 +62,46 @@ def restore(
         >>> restore(Image.open("fax.tif")).save("fax.png")
     """
     from saldl_tf.files.memory import from_memory, like
-    from saldl_tf.inference.restoration import Settings, restore_page
+    from saldl_tf.restoring.pages import Settings, restore_page
+    from saldl_tf.restoring.plan_file import read_plans
+    from saldl_tf.restoring.planning import Planner
+    from saldl_tf.runtime.tiling import Workers, window_of
 
     page = from_memory(image, dots=True)
-    restored = restore_page(page, Settings(model, fast, tone, lpi, dpi), page.pixels.dtype)
+    part = window_of(window, page.pixels.shape)
+    restored = restore_page(
+        page,
+        Settings(model, fast, tone, lpi, dpi),
+        page.pixels.dtype,
+        choose_plan=None if plan is None else read_plans(plan).for_page,
+        planner=Planner(dpi, Workers(executor, cancel)),
+        window=part,
+        progress=progress or (lambda _: None),
+    )
     if restored.warning:
         warnings.warn(restored.warning, ModelFitWarning, stacklevel=2)
+    page = page.cropped(part)
     return like(image, page, page.pixels.copy() if restored.pixels is None else restored.pixels)
 
 
-def identify(image: np.ndarray | Image.Image, *, dpi: float | None = None) -> Identification:
-    """Tells what kind of halftone a picture is, or that it is none.
+def identify(image: np.ndarray | Image.Image, *, dpi: float | None = None) -> Plan:
+    """Finds the halftones in a picture, and tells the kind of each.
 
     Args:
         image: as for `restore`.
         dpi: likewise; with it, screens are given in lines per inch too.
 
+    Returns:
+        The plan that `restore` would follow, and that it takes as `plan`.
+
     Example:
         >>> print(identify(Image.open("fax.tif")))
-        floyd-steinberg (error-diffusion), turned-left, 99% sure
+        floyd-steinberg (error-diffusion), turned-left
     """
     from saldl_tf.files.memory import from_memory
-    from saldl_tf.inference.restoration import identify_page
+    from saldl_tf.restoring.planning import Planner
 
-    page = from_memory(image, dots=True)
-    return identify_page(page, dpi)
+    return Planner(dpi).identify(from_memory(image, dots=True))
 
 
 def halftone(

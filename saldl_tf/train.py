@@ -32,6 +32,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         metavar="DIR",
         help="with --images; else a tenth of them",
     )
+    for name, what in (("screened", "scans that are screened all over"), ("unscreened", "with no halftone")):
+        add(
+            f"--{name}",
+            type=Path,
+            nargs="+",
+            default=[],
+            metavar="DIR",
+            help=f"detector: real pictures, {what}",
+        )
     add("--output", type=Path, required=True, metavar="RUN", help="the run's folder")
     add("--model", default="saldl", help="a network's name, or a .py file that defines METHOD")
     add("--preset", default="compact", help="paper, compact (the default) or smoke")
@@ -102,11 +111,19 @@ def _source(method: "Method", preset: "Preset", flags: Namespace) -> tuple["Sour
         from saldl_tf.training.sampling import ImageSource
 
         examples = look_up(EXAMPLES, method.examples, "kind of examples")
-        images = ImageSource(flags.images, flags.validation, examples, preset.patch_size, flags.seed)
+        images = ImageSource(
+            flags.images,
+            flags.validation,
+            examples,
+            preset.patch_size,
+            flags.seed,
+            flags.screened,
+            flags.unscreened,
+        )
         if flags.drawers:
             return ReplaySource(images, flags.drawers), images.identity | {"reused": True}, preset.patch_size
         return images, images.identity, preset.patch_size
-    for name in ("validation", "patch_size", "drawers"):
+    for name in ("validation", "patch_size", "drawers", "screened", "unscreened"):
         if getattr(flags, name):
             raise InputError(f"--{name.replace('_', '-')} goes with --images; records hold finished patches")
     from pipelines.reader import Records

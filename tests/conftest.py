@@ -9,6 +9,7 @@ from skimage import data
 
 import saldl_tf
 from saldl_tf.cli.main import main
+from saldl_tf.restoring.treatments.tiled import Inference
 from saldl_tf.training.environment import load_backend
 
 settings.register_profile(
@@ -32,6 +33,14 @@ def needs(*programs):
 def pixels_of(path, mode=None):
     with Image.open(path) as image:
         return np.array(image.convert(mode) if mode else image)
+
+
+def tiled(model, dots, conditioning=()):
+    """A model's floats for `[H, W, C]` dots, put together from its tiles."""
+    out = np.empty(dots.shape, np.float32)
+    for step in Inference(model, dots, dict(conditioning)).treatment().steps:
+        out[step.window] = step.tones()
+    return out
 
 
 @pytest.fixture(scope="session")

@@ -15,9 +15,9 @@ from skimage.metrics import peak_signal_noise_ratio as psnr
 from test_halftoning import tool
 
 import saldl_tf
+from saldl_tf.detection import kinds
+from saldl_tf.detection.measuring.matrices import estimate_matrix
 from saldl_tf.halftoning import ordered
-from saldl_tf.inference import kinds
-from saldl_tf.inference.hints import estimate_matrix
 
 
 def gain(original, dots, restored):

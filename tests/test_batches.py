@@ -216,7 +216,7 @@ class Listener(list):
 
 def test_a_batch_is_a_library_call_that_prints_nothing(archive, capfd):
     work = Work(
-        "invert", "-inverted", "0" * 16, lambda _, page, __: (page.with_pixels(~page.pixels), "inverted")
+        "invert", "-inverted", "0" * 16, lambda *_: lambda page: (page.with_pixels(~page.pixels), "inverted")
     )
     (archive / "empty.png").touch()
     heard = Listener()

@@ -15,10 +15,11 @@ MAY_IMPORT = {
     "saldl_tf/models": "models",
     "saldl_tf/classical": "classical",
     "saldl_tf/runtime": "runtime classical",
-    "saldl_tf/inference": "inference runtime files halftoning",
-    "saldl_tf/synthesis": "synthesis inference files halftoning",
-    "saldl_tf/evaluation": "evaluation runtime inference files halftoning classical",
-    "saldl_tf/training": "training evaluation synthesis runtime files models",
+    "saldl_tf/detection": "detection runtime files halftoning",
+    "saldl_tf/restoring": "restoring detection runtime files halftoning",
+    "saldl_tf/synthesis": "synthesis restoring detection files halftoning",
+    "saldl_tf/evaluation": "evaluation runtime restoring files halftoning classical",
+    "saldl_tf/training": "training evaluation synthesis detection runtime files models",
 }
 
 
@@ -31,7 +32,9 @@ def test_imports_run_one_way(package):
     }
 
 
-@pytest.mark.parametrize("package", ["files", "batch", "cli"])
+@pytest.mark.parametrize(
+    "package", ["files", "batch", "cli", "runtime", "detection", "restoring", "synthesis"]
+)
 def test_no_circle_inside_a_folder(package):
     graph = {}
     for path in (ROOT / "saldl_tf" / package).rglob("*.py"):
@@ -43,7 +46,7 @@ def test_no_circle_inside_a_folder(package):
     graphlib.TopologicalSorter(graph).prepare()
 
 
-@pytest.mark.parametrize("package", ["files", "batch"])
+@pytest.mark.parametrize("package", ["files", "batch", "detection", "restoring"])
 def test_the_library_reads_no_flags_and_prints_nothing(package):
     source = "".join(path.read_text() for path in (ROOT / "saldl_tf" / package).rglob("*.py"))
-    assert not re.findall(r"argparse|\bprint\(|sys\.std", source)
+    assert not re.findall(r"argparse|(?<![\w.])print\(|sys\.std", source)

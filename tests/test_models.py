@@ -3,7 +3,8 @@ import onnxruntime
 import pytest
 from scipy.ndimage import gaussian_filter
 
-from saldl_tf.inference.kinds import KINDS
+from saldl_tf.detection.kinds import KINDS
+from saldl_tf.detection.looks import LOOKS
 from saldl_tf.runtime.catalogue import WEIGHTS, load_model
 from saldl_tf.training.environment import load_backend
 
@@ -12,6 +13,7 @@ load_backend()
 import keras  # noqa: E402
 
 from saldl_tf.models.detail_net import KIND_COUNT  # noqa: E402
+from saldl_tf.models.detector import LOOK_COUNT  # noqa: E402
 from saldl_tf.models.geometry import measure  # noqa: E402
 from saldl_tf.models.layers import GaussianBlur  # noqa: E402
 from saldl_tf.models.methods import METHODS  # noqa: E402
@@ -68,8 +70,8 @@ def test_output_is_base_plus_detail(dots):
     np.testing.assert_allclose(output, base + detail, atol=1e-6)
 
 
-def test_models_and_inference_agree_on_the_kinds():
-    assert len(KINDS) == KIND_COUNT
+def test_models_and_detection_agree_on_the_classes():
+    assert (len(KINDS), len(LOOKS)) == (KIND_COUNT, LOOK_COUNT)
 
 
 @pytest.mark.parametrize("name", METHODS)
@@ -98,7 +100,7 @@ def test_every_method_learns_saves_and_reloads(name, colour, grey, tmp_path):
     odd = {key: plane[:2, :13, :21] for key, plane in inputs.items()}
     reloaded = keras.saving.load_model(tmp_path / "model.keras")(odd)["output"]
     np.testing.assert_array_equal(reloaded, model(odd)["output"])
-    assert name == "recogniser" or reloaded.shape == odd["halftone"].shape
+    assert not examples.restores or reloaded.shape == odd["halftone"].shape
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from conftest import pixels_of
+from conftest import pixels_of, tiled
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageFont
@@ -15,7 +15,6 @@ from skimage import data
 from skimage.metrics import peak_signal_noise_ratio as psnr
 
 import saldl_tf
-from saldl_tf.inference.painting import Painter
 from saldl_tf.runtime.catalogue import SHIPPED, WEIGHTS, load_model
 from saldl_tf.runtime.model import onnx_model
 from saldl_tf.runtime.tiling import tiles
@@ -47,8 +46,8 @@ def test_every_model_beats_the_blur(model, grey, dots):
 def test_tiles_leave_no_seam(name, dots):
     model, part = load_model(name), dots[:147, :171, None]
     whole = model.run({"halftone": part / np.float32(255)}, ("output",))[0].clip(0, 1)
-    Painter(dataclasses.replace(model, tile=60, pure_reach=0)).paint(part, tiled := np.empty_like(whole))
-    assert np.abs(tiled - whole).max() < 0.5 / 255
+    small = dataclasses.replace(model, tile=60, card=dataclasses.replace(model.card, pure_reach=0))
+    assert np.abs(tiled(small, part) - whole).max() < 0.5 / 255
 
 
 @given(st.integers(1, 1500), st.integers(1, 1500))
@@ -189,8 +188,5 @@ def test_blank_tiles_match_the_untiled_result(dots):
         load_model("saldl"),
         np.pad(dots[:40, :40, None], ((0, 0), (0, 200), (0, 0)), constant_values=255),
     )
-    Painter(dataclasses.replace(model, tile=60)).paint(page, tiled := np.empty(page.shape, np.float32))
-    assert (
-        np.abs(tiled - model.run({"halftone": page / np.float32(255)}, ("output",))[0].clip(0, 1)).max()
-        < 1e-4
-    )
+    [whole] = model.run({"halftone": page / np.float32(255)}, ("output",))
+    assert np.abs(tiled(dataclasses.replace(model, tile=60), page) - whole.clip(0, 1)).max() < 1e-4

@@ -10,7 +10,7 @@ import warnings
 import numpy as np
 import pikepdf
 import pytest
-from conftest import ROOT, needs, pixels_of
+from conftest import ROOT, needs, pixels_of, tiled
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -20,12 +20,12 @@ from skimage.metrics import peak_signal_noise_ratio as psnr
 from test_auto import gain, text_page
 
 import saldl_tf
+from saldl_tf.detection.measuring.sample import Sample
+from saldl_tf.detection.measuring.screens import find_screens
+from saldl_tf.detection.outlines import Shape
 from saldl_tf.halftoning.ruling import screen_frequency
-from saldl_tf.inference import descreening
-from saldl_tf.inference.dot_pattern import DotPattern
-from saldl_tf.inference.hints import hints_for
-from saldl_tf.inference.painting import Painter
-from saldl_tf.inference.screens import find_screens
+from saldl_tf.restoring.treatments import prints
+from saldl_tf.restoring.treatments.dot_pattern import DotPattern
 from saldl_tf.runtime.catalogue import WEIGHTS, load_model
 
 
@@ -56,7 +56,9 @@ def scan(grey):
 
 @given(st.floats(2.05, 24), st.floats(0, 90))
 def test_period_and_angle(grey, period, angle):
-    screen = find_screens(printed(grey, period, angle)[..., None], lambda *_: True)[0]
+    screen = find_screens(
+        Sample.of(printed(grey, period, angle)[..., None], Shape.of_window(np.s_[0:256, 0:256]))
+    )[0]
     assert screen.period == pytest.approx(period, rel=0.01)
     assert abs((screen.angle - angle + 45) % 90 - 45) < 0.5
 
@@ -134,12 +136,11 @@ def test_coarse_screens_keep_their_size_and_tone(period, fast, grey):
 @pytest.mark.parametrize("period", [4, 20])
 def test_tiles_leave_no_seams(period):
     scan = np.random.default_rng(0).integers(256, size=(131, 1103, 3), dtype=np.uint8)
-    model, tiled = descreening.descreener(load_model("print"), scan, period), np.empty(scan.shape, np.float32)
-    hints = hints_for(model, scan, None, frequencies=[screen_frequency(period, 45)])
-    Painter(model, hints).paint(scan, tiled)
-    pattern = hints["pattern"](np.s_[0:131, 0:1103], scan)
+    model = prints.descreener(load_model("print"), scan, period)
+    told = prints.conditioning(scan, [screen_frequency(period, 45)])
+    pattern = told["pattern"](np.s_[0:131, 0:1103], scan)
     [whole] = model.run({"halftone": scan / np.float32(255), "pattern": pattern}, ("output",))
-    np.testing.assert_allclose(tiled, whole.clip(0, 1), atol=2e-3)
+    np.testing.assert_allclose(tiled(model, scan, told), whole.clip(0, 1), atol=2e-3)
 
 
 def test_the_8_bit_graph_gives_what_the_float_one_does(colour, tmp_path):
@@ -159,8 +160,8 @@ def test_blank_margins_stay_pure(level, period, grey):
 def test_the_noise_hint_follows_the_calmest_area():
     rng = np.random.default_rng(0)
     quiet, loud = (rng.normal(128, sigma, (128, 256, 1)).astype(np.uint8) for sigma in (3, 12))
-    assert descreening.noise_hint(loud) - descreening.noise_hint(quiet) == pytest.approx(2 * 26, abs=4)
-    assert descreening.noise_hint(np.vstack([quiet, loud])) - descreening.noise_hint(quiet) < 4
+    assert prints.noise_hint(loud) - prints.noise_hint(quiet) == pytest.approx(2 * 26, abs=4)
+    assert prints.noise_hint(np.vstack([quiet, loud])) - prints.noise_hint(quiet) < 4
 
 
 @pytest.mark.parametrize("saved", ["JPEG", "GIF", "16 bits", "CMYK"])
@@ -325,7 +326,7 @@ def test_a_scan_in_a_pdf(saldl, scan, tmp_path):
     assert found["screens"][0]["lpi"] == pytest.approx(100, rel=0.005)
     assert saldl("restore", tmp_path / "scan.pdf", "-o", tmp_path / "out.pdf")[0] == 0
     with pikepdf.open(tmp_path / "out.pdf") as pdf:
-        [image] = pdf.pages[0].Resources.XObject.values()
+        [(_, image)] = pdf.pages[0].Resources.XObject.items()
         assert psnr(saldl_tf.restore(scan), np.asarray(pikepdf.PdfImage(image).as_pil_image())) > 38
 
 

@@ -22,7 +22,7 @@ from saldl_tf.evaluation.tables import Rows, markdown
 from saldl_tf.runtime.catalogue import AUTO, SHIPPED, load_model
 from saldl_tf.runtime.cores import CORES
 from saldl_tf.runtime.model import Model
-from saldl_tf.runtime.tiling import for_each_tile
+from saldl_tf.runtime.tiling import Workers
 from saldl_tf.training.environment import load_backend
 
 SALDL = [sys.executable, "-m", "saldl_tf.cli.main"]
@@ -81,7 +81,7 @@ def bare_rate(model: Model) -> float:
     count = CORES * (1 if model.card.multiply_adds > 1e6 else 8)
 
     def work() -> None:
-        for_each_tile(model.tile * count, 1, model, lambda _: model.run(planes, ("output",)))
+        Workers().map(lambda _: model.run(planes, ("output",)), range(count))
 
     return count * 256**2 / seconds(work)
 
@@ -91,7 +91,7 @@ def paper_rate(scratch: Path) -> float:
     from saldl_tf.models.saldl import PRESETS, saldl
     from saldl_tf.training.export import export_model
 
-    export_model(saldl(PRESETS["paper"].size), scratch / "paper", "saldl", {})
+    export_model(saldl(PRESETS["paper"].size), scratch / "paper", "saldl", training={})
     return bare_rate(load_model(scratch / "paper"))
 
 
@@ -243,18 +243,32 @@ def scans(scratch: Path) -> Rows:
     return rows
 
 
-def recognition(scratch: Path) -> Rows:
-    rows = [["identify on 9 MP", "seconds", "of the time to restore"]]
-    for method in ("floyd-steinberg", "bayer", "print"):
-        dots = saldl_tf.halftone(photograph(3000, 3000), method)
-        elapsed, restoring = (seconds(lambda: work(dots)) for work in (saldl_tf.identify, saldl_tf.restore))  # noqa: B023
-        rows.append([method, f"{elapsed:.2f}", f"{elapsed / restoring:.3f}"])
+def detection(scratch: Path) -> Rows:
+    grey, colour = (photograph(3162, 3162, mode) for mode in ("L", "RGB"))
+    dots = saldl_tf.halftone(grey)
+    best = seconds(lambda: saldl_tf.restore(dots, "fs-best"))
+    tiled = np.full_like(colour, 255)
+    for index, (top, left) in enumerate(itertools.product(range(60, 2900, 310), repeat=2)):
+        place = np.s_[top : top + 250, left : left + 250]
+        tiled[place] = saldl_tf.halftone(colour[place], "print") if index % 2 else dots[place][..., None]
+    pages = {
+        "no halftone": colour,
+        "floyd-steinberg": dots,
+        "bayer": saldl_tf.halftone(grey, "bayer"),
+        "palette": saldl_tf.halftone(colour, palette=16),
+        "print": saldl_tf.halftone(colour, "print"),
+        "100 pictures": tiled,
+    }
+    rows = [["identify on 10 MP", "seconds", "of the time of fs-best on all of it"]]
+    for name, page in pages.items():
+        elapsed = seconds(lambda: saldl_tf.identify(page))  # noqa: B023
+        rows.append([name, f"{elapsed:.2f}", f"{elapsed / best:.3f}"])
     return rows
 
 
 PARTS = {
     part.__name__.replace("_", "-"): part
-    for part in (start_up, halftoning, models, pages, scans, recognition, training)
+    for part in (start_up, halftoning, models, pages, scans, detection, training)
 }
 
 

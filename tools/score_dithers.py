@@ -20,9 +20,6 @@ from saldl_tf.evaluation.metrics import best_blur, psnr
 from saldl_tf.evaluation.tables import markdown
 from saldl_tf.files.originals import find_originals, read_original
 from saldl_tf.files.samples import is_neutral
-from saldl_tf.inference.hints import hints_for
-from saldl_tf.inference.painting import Painter
-from saldl_tf.runtime.catalogue import load_model
 
 Maker = Callable[[Image.Image], Image.Image]
 
@@ -82,14 +79,6 @@ GROUPS = {
 }
 
 
-def untold(run: str, dots: np.ndarray, period: int | None) -> np.ndarray:
-    model, restored = load_model(run), np.empty_like(dots)
-    Painter(model, hints_for(model, dots[..., None], None, None, period)).paint(
-        dots[..., None], restored[..., None]
-    )
-    return restored
-
-
 def score(flags: Namespace) -> None:
     rows = [["halftone", "best blur, dB", "gain, dB", "worst image", "right family"]]
     for group, families in GROUPS.items():
@@ -108,9 +97,7 @@ def score(flags: Namespace) -> None:
                     continue
                 blur = psnr(original, best_blur(original, dots))
                 found = saldl_tf.identify(dots)
-                restored = (
-                    untold(flags.untold, dots, found.period) if flags.untold else saldl_tf.restore(dots)
-                )
+                restored = saldl_tf.restore(dots, plan=found)
                 results.append((blur, psnr(original, restored) - blur, found.family == family))
             blurs, gains, right = np.transpose(results)
             means.append((blurs.mean(), gains.mean(), gains.min(), right.mean()))
@@ -126,7 +113,6 @@ def score(flags: Namespace) -> None:
 if __name__ == "__main__":
     parser = shell.Parser(description=__doc__)
     parser.add_argument("images", type=Path, nargs="+", metavar="DIR", help="continuous-tone originals")
-    parser.add_argument("--untold", metavar="RUN", help="score a run of dither that is not told the kind")
     parser.add_argument("--only", default="", help="a pattern for the rows to make")
     parser.set_defaults(command=score)
     sys.exit(shell.run(parser))

@@ -20,7 +20,6 @@ from saldl_tf.files.atomic import atomic_write
 from saldl_tf.files.page import Page
 from saldl_tf.files.writing import rewrite
 from saldl_tf.runtime.cores import CORES
-from saldl_tf.runtime.tiling import abandon_tiles
 
 _PIXELS_AT_ONCE = 40_000_000
 
@@ -59,7 +58,6 @@ class _Executor:
             except KeyboardInterrupt:
                 self._cancelled.set()
                 pool.shutdown(wait=False, cancel_futures=True)
-                abandon_tiles()
                 raise
         return tally
 
@@ -93,11 +91,12 @@ class _Executor:
             return Outcome(source.name, "skipped", path)
 
         done: list[str] = []
+        change_page = self._work.begin(source.name, pictures, self._cancelled)
 
         def change(page: Page) -> Page | None:
-            self._stop_if_cancelled()
-            new, what = self._work.change(source.name, page, self._cancelled)
-            self._stop_if_cancelled()  # The page may be only partly done.
+            if self._cancelled.is_set():
+                raise InputError("interrupted")
+            new, what = change_page(page)
             done.append(what)
             page_done()
             return new
@@ -114,10 +113,6 @@ class _Executor:
                 return Outcome(source.name, "skipped", path)
             raise
         return Outcome(source.name, "written", path, done, warnings)
-
-    def _stop_if_cancelled(self) -> None:
-        if self._cancelled.is_set():
-            raise InputError("interrupted")
 
     def _is_done(self, target: Path, stamp: Stamp) -> bool:
         """Whether this very result is there. Raises if anything is there that may not be replaced."""

@@ -13,6 +13,8 @@ from saldl_tf.files.formats.format import Pictures
 from saldl_tf.files.page import Page
 
 Status = Literal["written", "skipped", "failed"]
+Change = Callable[[Page], tuple[Page | None, str]]
+"""Takes each page of a file in turn, and gives the new page or None, and what it did."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,8 +24,8 @@ class Work:
     Attributes:
         mark: follows the stem of an output that goes beside its input.
         settings: a digest of all that decides the result.
-        change: takes the input's name, a page, and an event that is set when the batch is cancelled. It gives
-            the new page or None, and what it did. It is called from several threads.
+        begin: takes an input's name, its pictures, and an event that is set when the batch is cancelled. It
+            gives the change for that file. It is called from several threads.
         bits: in each sample, where the user chose that.
         skip: is told of an input whose output was there already.
     """
@@ -31,7 +33,7 @@ class Work:
     command: str
     mark: str
     settings: str
-    change: Callable[[str, Page, threading.Event], tuple[Page | None, str]]
+    begin: Callable[[str, Pictures, threading.Event], Change]
     bits: int | None = None
     skip: Callable[[str, Pictures, Path], None] = lambda *_: None
 
@@ -51,7 +53,7 @@ class Outcome:
 
     Attributes:
         target: None for a stream.
-        done: what `Work.change` said of each page.
+        done: what the change said of each page.
         warnings: a line for each page or image that was damaged.
         error: why it failed.
     """

@@ -1,7 +1,6 @@
 """Dither pictures."""
 
 import dataclasses
-import threading
 from argparse import ArgumentParser, Namespace
 
 from PIL import ImageColor
@@ -47,7 +46,7 @@ def run(flags: Namespace) -> int:
 
     settings = Dither(**{field.name: getattr(flags, field.name) for field in dataclasses.fields(Dither)})
 
-    def change(name: str, page: Page, cancelled: threading.Event) -> tuple[Page, str]:
+    def change(page: Page) -> tuple[Page, str]:
         dpi = page.metadata.resolution(flags.dpi)
         dots = dither(convert(page.pixels, "uint8"), settings, dpi)
         if flags.method == PRINT:
@@ -57,4 +56,4 @@ def run(flags: Namespace) -> int:
         return page.with_pixels(dots, bilevel=bilevel), flags.method
 
     choices = digest(repr((__version__, settings, flags.dpi)))
-    return batch.run_batch(flags, batch.Work("halftone", "-halftone", choices, change))
+    return batch.run_batch(flags, batch.Work("halftone", "-halftone", choices, lambda *_: change))

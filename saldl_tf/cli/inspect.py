@@ -1,6 +1,5 @@
 """Tell what kind of halftone each file is."""
 
-import json
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
@@ -10,13 +9,16 @@ from saldl_tf.cli import batch, shell
 def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument("inputs", nargs="+", metavar="INPUT", help="files, folders, or - for standard input")
     batch.add_dpi_flag(parser)
-    parser.add_argument("--json", action="store_true", help="print a list with one object for each page")
+    parser.add_argument(
+        "--json", action="store_true", help="print the plan of each page, which restore --plan takes"
+    )
 
 
 def run(flags: Namespace) -> int:
     from saldl_tf.batch.sources import open_sources
     from saldl_tf.files.reading import read_pages
-    from saldl_tf.inference.restoration import identify_page
+    from saldl_tf.restoring.plan_file import plans_as_text
+    from saldl_tf.restoring.planning import Planner
 
     rows: list[dict[str, Any]] = []
     status = 0
@@ -27,11 +29,10 @@ def run(flags: Namespace) -> int:
                 if isinstance(pictures := source.pictures, Exception):
                     raise pictures
                 unit, number = "image" if pictures.suffix == ".pdf" else "page", 0
+                planner = Planner(flags.dpi, pictures=pictures)
                 for number, page in enumerate(read_pages(pictures), 1):
-                    found, (height, width) = identify_page(page, flags.dpi), page.pixels.shape[:2]
-                    rows.append(
-                        {"file": name, unit: number, "width": width, "height": height, **found.as_dict()}
-                    )
+                    found = planner.identify(page)
+                    rows.append({"file": name, unit: number, **found.as_dict()})
                     where = f", {unit} {number}" if pictures.count > 1 or unit == "image" else ""
                     if page.damage:
                         shell.say(f"warning: {name}: {unit} {number} is damaged: {page.damage}")
@@ -45,5 +46,5 @@ def run(flags: Namespace) -> int:
                 shell.say(shell.failure(name, error))
                 status = 1
     if flags.json:
-        print(json.dumps(rows, indent=2))
+        print(plans_as_text(rows))
     return status

@@ -13,7 +13,7 @@ from saldl_tf.errors import InputError
 from saldl_tf.evaluation.metrics import psnr, ssim
 from saldl_tf.files.originals import find_originals, read_original
 from saldl_tf.files.page import Page
-from saldl_tf.inference.restoration import Settings, restore_page
+from saldl_tf.restoring.pages import Settings, restore_page
 from saldl_tf.runtime.catalogue import AUTO, load_model
 
 

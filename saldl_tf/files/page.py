@@ -24,6 +24,7 @@ class Metadata:
 
     Attributes:
         dpi: across and down.
+        drawn_dpi: the resolution at which a PDF draws it. Unlike a stated one, that is a fact.
         aspect: a resolution with no unit, where `dpi` is unknown.
         tags: descriptive EXIF and TIFF tags.
         iptc: captions and credits, as TIFF and JPEG hold them.
@@ -34,6 +35,7 @@ class Metadata:
     """
 
     dpi: tuple[float, float] | None = None
+    drawn_dpi: float | None = None
     aspect: tuple[float, float] | None = None
     icc: bytes | None = None
     xmp: bytes | None = None
@@ -90,6 +92,10 @@ class Page:
         """With grey as three equal channels."""
         pixels = np.broadcast_to(self.pixels, (*self.pixels.shape[:2], 3))
         return dataclasses.replace(self, pixels=pixels, bilevel=False)
+
+    def cropped(self, window: tuple[slice, slice]) -> "Page":
+        alpha = None if self.alpha is None else self.alpha[window]
+        return dataclasses.replace(self, pixels=self.pixels[window], alpha=alpha)
 
     def samples(self) -> np.ndarray:
         """`[H, W, C]`, with alpha as the last channel."""

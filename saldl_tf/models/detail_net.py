@@ -1,16 +1,15 @@
 """Our own networks: SALDL's Gaussian base plus a learned detail layer, and nothing else."""
 
-import dataclasses
 import functools
 
 import keras
 from keras import KerasTensor
 
-from saldl_tf.models.layers import Centre, GaussianBlur, Unfold, convolve, head, plane, stem
+from saldl_tf.models.layers import Centre, GaussianBlur, Unfold, convolve, head, plane, residual_block, stem
 from saldl_tf.models.recipe import SMOKE, Method, Preset, Size, Stage
 
 KIND_COUNT = 17
-"""The length of `inference.kinds.KINDS`."""
+"""The length of `detection.kinds.KINDS`."""
 
 
 def detail_net(size: Size, channels: int = 1, hints: tuple[str, ...] = (), kinds: int = 0) -> keras.Model:
@@ -38,13 +37,6 @@ def detail_net(size: Size, channels: int = 1, hints: tuple[str, ...] = (), kinds
     return keras.Model(inputs, {"output": base + detail, "base": base, "detail": detail})
 
 
-def _residual_block(x: KerasTensor, name: str, pattern: KerasTensor | None, fold: int) -> KerasTensor:
-    inner = convolve(x, f"{name}a", x.shape[-1], 3, relu=True)
-    if pattern is not None:
-        inner = inner + inner * convolve(pattern, f"{name}gate", x.shape[-1], 1, fold=fold, gain=0.001)
-    return x + convolve(inner, f"{name}b", x.shape[-1], 3, gain=0.3)
-
-
 def _blocks(
     x: KerasTensor, name: str, depths: tuple[int, ...], pattern: KerasTensor | None, fold: int
 ) -> KerasTensor:
@@ -55,7 +47,7 @@ def _blocks(
     """
     width = x.shape[-1]
     for index in range(depths[0]):
-        x = _residual_block(x, f"{name}{index}", pattern, fold)
+        x = residual_block(x, f"{name}{index}", pattern, fold)
         if index == 0 and any(depths[1:]):
             halved = convolve(x, f"{name}halve", 2 * width, 1, fold=2)
             coarse = _blocks(halved, f"{name}coarse", depths[1:], pattern, 2 * fold)
@@ -63,6 +55,7 @@ def _blocks(
     return x
 
 
+_WIDEST_GAP = 12  # Floyd-Steinberg puts a dot this near to every pixel, in any tone but black and white.
 _STAGES = (Stage("detail", ("detail",), {"output": "original"}),)
 
 
@@ -74,7 +67,12 @@ def _presets(size: Size, learning_rate: float, minutes: float) -> dict[str, Pres
 
 
 FS_FAST = Method(
-    "fs-fast", detail_net, _STAGES, _presets(Size(16, 4, first_kernel=3, fold=2), 5e-3, 15), "floyd-steinberg"
+    "fs-fast",
+    detail_net,
+    _STAGES,
+    _presets(Size(16, 4, first_kernel=3, fold=2), 5e-3, 15),
+    "floyd-steinberg",
+    _WIDEST_GAP,
 )
 FS_BEST = Method(
     "fs-best",
@@ -82,6 +80,7 @@ FS_BEST = Method(
     _STAGES,
     _presets(Size(24, 5, first_kernel=7, coarse_depth=4), 2.5e-3, 120),
     "floyd-steinberg",
+    _WIDEST_GAP,
 )
 DITHER = Method(
     "dither",
@@ -90,7 +89,6 @@ DITHER = Method(
     _presets(Size(24, 3, coarse_depth=3, far_depth=1), 2.5e-3, 120),
     "dithers",
 )
-DITHER_TRIAL = dataclasses.replace(DITHER, name="dither-trial", examples="dithers-trial")
 PRINT = Method(
     "print",
     functools.partial(detail_net, channels=3, hints=("screened", "noise")),

@@ -65,6 +65,38 @@ class Unfold(layers.Layer):
         return {**super().get_config(), "factor": self.factor}
 
 
+@keras.saving.register_keras_serializable("saldl_tf")
+class LocalSpectrum(layers.Layer):
+    """For each cell, the logarithm of the power of 128 waves in a centred grey picture around it.
+
+    A screen is a few peaks there, and error diffusion a slope. Convolutions take long to learn as much.
+    Each window is `SIDE` x `SIDE` and tapered, and the cells are half as wide.
+    """
+
+    SIDE = 16
+    kernel_size, strides, dilation_rate = (SIDE, SIDE), (SIDE // 2, SIDE // 2), (1, 1)
+
+    @property
+    def kernel(self) -> np.ndarray:
+        """`[SIDE, SIDE, 1, 256]`: the cosines, and then the sines. None responds to a flat tone."""
+        y, x = np.indices(self.kernel_size)[..., None] - (self.SIDE - 1) / 2
+        taper = np.cos(np.pi * y / (self.SIDE + 1)) * np.cos(np.pi * x / (self.SIDE + 1))
+        # Frequencies lie between the usual ones, so that half the plane has each wave once.
+        down, across = (np.indices((self.SIDE // 2, self.SIDE)).reshape(2, -1) + 0.5) * 2 * np.pi / self.SIDE
+        waves = np.dstack([wave(down * y + across * x) for wave in (np.cos, np.sin)])
+        waves = taper * (waves - (taper * waves).sum((0, 1)) / taper.sum()) * 255 / taper.sum()
+        return waves[:, :, None].astype("float32")
+
+    def call(self, grey: KerasTensor) -> KerasTensor:
+        step = self.SIDE // 2
+        grey = ops.pad(grey, ((0, 0), *[(step // 2, step // 2 + step - 1)] * 2, (0, 0)))
+        cosines, sines = (ops.conv(grey, part, step) for part in np.split(self.kernel, 2, 3))
+        return 0.35 * ops.log(cosines * cosines + sines * sines + 0.1) - 0.5
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return input_shape[0], None, None, self.SIDE**2 // 2
+
+
 def plane(name: str, channels: int = 1) -> KerasTensor:
     """A model input of any height and width, fed from the plane of that name."""
     return keras.Input((None, None, channels), name=name)
@@ -98,6 +130,14 @@ def convolve(
         kernel_initializer=keras.initializers.VarianceScaling((2 if relu else 1) * gain**2),
         name=name,
     )(x)
+
+
+def residual_block(x: KerasTensor, name: str, gate: KerasTensor | None = None, fold: int = 1) -> KerasTensor:
+    """Two 3x3 convolutions beside a shortcut. A `gate`, `fold` times as fine as `x`, scales the first."""
+    inner = convolve(x, f"{name}a", x.shape[-1], 3, relu=True)
+    if gate is not None:
+        inner = inner + inner * convolve(gate, f"{name}gate", x.shape[-1], 1, fold=fold, gain=0.001)
+    return x + convolve(inner, f"{name}b", x.shape[-1], 3, gain=0.3)
 
 
 def stem(name: str, pictures: list[KerasTensor], size: Size, *, relu: bool = True) -> KerasTensor:

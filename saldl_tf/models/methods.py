@@ -3,7 +3,7 @@
 import runpy
 
 from saldl_tf.errors import InputError, look_up
-from saldl_tf.models import detail_net, recogniser, sa_dcnn, saldl, unet
+from saldl_tf.models import detail_net, detector, recogniser, sa_dcnn, saldl, unet
 from saldl_tf.models.recipe import Method
 
 METHODS = {
@@ -12,10 +12,10 @@ METHODS = {
         detail_net.FS_FAST,
         detail_net.FS_BEST,
         detail_net.DITHER,
-        detail_net.DITHER_TRIAL,
         detail_net.PALETTE,
         detail_net.PRINT,
         detail_net.PRINT_FINE,
+        detector.DETECTOR,
         recogniser.RECOGNISER,
         saldl.SALDL,
         sa_dcnn.SA_DCNN,

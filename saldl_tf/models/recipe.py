@@ -75,12 +75,14 @@ class Stage:
         targets: for each model output that has a loss, the plane that it should equal. The losses
             are added, and validation scores the first.
         share: its part of a run that is sized by time.
+        weights: scale the losses of some outputs; the rest count once.
     """
 
     name: str
     trains: tuple[str, ...]
     targets: Mapping[str, str]
     share: float = 1.0
+    weights: Mapping[str, float] = dataclasses.field(default_factory=dict)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -91,6 +93,7 @@ class Method:
         build: makes a model whose inputs are named after planes, and whose named outputs include
             `output`. Tensors are `[N, H, W, C]` floats, with black at 0 and white at 1.
         examples: how training pairs are made from pictures; a key of `synthesis.examples.EXAMPLES`.
+        pure_reach: as a model's card has it.
     """
 
     name: str
@@ -98,6 +101,7 @@ class Method:
     stages: tuple[Stage, ...]
     presets: Mapping[str, Preset]
     examples: str = "papers"
+    pure_reach: int = 0
 
 
 SMOKE = Preset(Size(width=8, depth=2, gcm_depth=2, ismp_depth=2, levels=1), batch_size=8, steps=8)

@@ -13,7 +13,7 @@ from saldl_tf.models.recipe import SMOKE, Method, Preset, Size, Stage
 def recogniser(size: Size) -> keras.Model:
     """Counts learned dot patterns, and gives probabilities for each cell of 16 x 16 pixels.
 
-    `output` is ink or picture, `kind` and `orientation` follow `inference.kinds`.
+    `output` is ink or picture, `kind` and `orientation` follow `detection.kinds`.
     """
     halftone = plane("halftone")
     x = stem("recogniser", [halftone], size)

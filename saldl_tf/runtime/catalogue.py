@@ -1,6 +1,5 @@
 """The shipped models, and how a name, a run or a file becomes a `Model`."""
 
-import dataclasses
 import functools
 import os
 import runpy
@@ -34,6 +33,9 @@ SHIPPED = {
     "gaussian": "a blur of sigma 1.1",
 }
 
+LABELLERS = ("detector", "recogniser")
+"""Shipped models that restore nothing: one finds halftones, and one tells dithers apart."""
+
 _loading = threading.Lock()
 
 
@@ -59,7 +61,7 @@ def keras_weights(name: str) -> Path:
 
 
 def _locate(name: str | os.PathLike[str]) -> Path:
-    if isinstance(name, str) and (name in SHIPPED or name == "recogniser"):
+    if isinstance(name, str) and (name in SHIPPED or name in LABELLERS):
         return WEIGHTS / name
     path = Path(name).absolute()
     for folder in (path / "export", path):
@@ -75,13 +77,7 @@ def _locate(name: str | os.PathLike[str]) -> Path:
 @functools.lru_cache(32)
 def _load(path: Path, version: object) -> Model:
     if (path / CARD).is_file():
-        model = onnx_model(path)
-        # Floyd-Steinberg leaves no such gap in any tone but black and white.
-        return (
-            dataclasses.replace(model, pure_reach=12)
-            if path.parent == WEIGHTS and path.name.startswith("fs-")
-            else model
-        )
+        return onnx_model(path)
     if path.suffix == ".py" and path.is_file():
         names = runpy.run_path(str(path))
         if not callable(names.get("restore")):

@@ -28,14 +28,12 @@ class Model:
         run: gives the named outputs for one tile. It uses one core, and is safe to call from threads.
         outputs: the names that `run` can give; `output` is the picture.
         tile: the side of the tiles that it runs best on.
-        pure_reach: if set, a pixel with no dot this near is pure black or white, whatever `run` says.
     """
 
     card: Card
     run: Callable[[Planes, tuple[str, ...]], list[np.ndarray]]
     outputs: tuple[str, ...] = ("output",)
     tile: int = 512
-    pure_reach: int = 0
 
 
 def function_model(

@@ -4,10 +4,13 @@ import dataclasses
 import functools
 import math
 import os
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
+from numbers import Integral
 from typing import TypeVar
 
+from saldl_tf.errors import InputError
 from saldl_tf.runtime.cores import CORES
 from saldl_tf.runtime.model import Model
 
@@ -60,18 +63,66 @@ def tiles(height: int, width: int, model: Model) -> list[Tile]:
     return [Tile((y[0], x[0]), (y[1], x[1])) for y in spans(height, rows) for x in spans(width, columns)]
 
 
-def for_each_tile(height: int, width: int, model: Model, work: Callable[[Tile], object]) -> None:
-    """Calls `work` on the shared threads, and returns when all tiles are done."""
-    in_parallel(work, tiles(height, width, model))
+@dataclasses.dataclass(frozen=True)
+class Workers:
+    """Who does the work of one call, and what stops it.
+
+    Attributes:
+        executor: of threads. By default all calls share one for each core.
+        cancel: once it is set, the call raises `concurrent.futures.CancelledError` within a tile's time.
+    """
+
+    executor: Executor | None = None
+    cancel: threading.Event | None = None
+
+    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """`work` must not call this in turn, or it could wait for its own thread."""
+
+        def unless_cancelled(item: Item) -> Result:
+            if self.cancel and self.cancel.is_set():
+                raise CancelledError("cancelled")
+            return work(item)
+
+        return list((self.executor or _threads()).map(unless_cancelled, items))
 
 
-def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    return list(_threads().map(work, items))
+def overlap(one: Window, other: Window) -> Window | None:
+    rows, columns = (
+        slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(one, other, strict=True)
+    )
+    return (rows, columns) if rows.start < rows.stop and columns.start < columns.stop else None
 
 
-def abandon_tiles() -> None:
-    """Makes the pictures under way fail soon, as after Ctrl-C."""
-    _threads().shutdown(wait=False, cancel_futures=True)
+def grown(window: Window, pixels: int, shape: tuple[int, ...]) -> Window:
+    """With a margin on each side, as far as a picture of that shape reaches."""
+    rows, columns = (
+        slice(max(0, s.start - pixels), min(n, s.stop + pixels)) for s, n in zip(window, shape, strict=False)
+    )
+    return rows, columns
+
+
+def relative(window: Window, outer: Window) -> Window:
+    """Where a window lies in the crop of another."""
+    return Tile(outer, window).keep()
+
+
+def window_of(box: Sequence[int] | None, shape: tuple[int, ...]) -> Window:
+    """From a caller's left, top, right and bottom; the whole picture for None."""
+    if box is None:
+        return whole(shape)
+    if (
+        len(box) != 4
+        or not all(isinstance(side, Integral) for side in box)
+        or not (0 <= box[0] < box[2] <= shape[1] and 0 <= box[1] < box[3] <= shape[0])
+    ):
+        raise InputError(
+            f"expected a window of left, top, right, bottom within {shape[1]}x{shape[0]}, got {box}"
+        )
+    return slice(box[1], box[3]), slice(box[0], box[2])
+
+
+def whole(shape: tuple[int, ...]) -> Window:
+    return slice(0, shape[0]), slice(0, shape[1])
 
 
 @functools.cache

@@ -9,15 +9,18 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image
 
+from saldl_tf.detection.kinds import KINDS, ORIENTATIONS, RASTER, SERPENTINE, orient
+from saldl_tf.detection.measuring.plain_form import few_colours
+from saldl_tf.errors import InputError
 from saldl_tf.files.samples import convert
 from saldl_tf.halftoning.diffusion import KERNELS, diffuse
 from saldl_tf.halftoning.ordered import tiled
-from saldl_tf.inference import hints
-from saldl_tf.inference.descreening import noise_hint
-from saldl_tf.inference.dot_pattern import INKS, DotPattern
-from saldl_tf.inference.kinds import KINDS, ORIENTATIONS, RASTER, SERPENTINE, orient
-from saldl_tf.inference.plain_form import few_colours
-from saldl_tf.synthesis import pages, random_dithers, random_palettes, random_prints, scenes
+from saldl_tf.restoring.treatments import dither
+from saldl_tf.restoring.treatments.dot_pattern import INKS, DotPattern
+from saldl_tf.restoring.treatments.palette import palette_gaps
+from saldl_tf.restoring.treatments.prints import noise_hint
+from saldl_tf.synthesis import one_bit_pages, random_dithers, random_palettes, random_prints, scenes
+from saldl_tf.synthesis.mixed_pages import RealPictures, labelled_page
 from saldl_tf.synthesis.random_dithers import NAMELESS
 from saldl_tf.synthesis.random_machines import press_in_step
 
@@ -31,13 +34,22 @@ class Examples:
     Attributes:
         make: from a uint8 picture to planes of one height and width, on the scale of grey levels.
             A plane that is the same everywhere may be `[1, 1, C]`, if the network spreads it.
+        restores: what a model that learns from them is for, as its card says.
         colour: whether `make` takes `[H, W, 3]` pictures rather than `[H, W]`.
         keeps_size: whether the planes have the size of the picture, which must then hold a patch.
+        takes_real: whether `make` can be given `real` pictures to use as they are.
     """
 
     make: Callable[[np.ndarray, Generator], Planes]
+    restores: str | None = "floyd-steinberg"
     colour: bool = False
     keeps_size: bool = False
+    takes_real: bool = False
+
+    def with_real(self, real: RealPictures) -> "Examples":
+        if not self.takes_real:
+            raise InputError("screened and unscreened pictures go with the detector")
+        return dataclasses.replace(self, make=functools.partial(self.make, real=real))  # type: ignore[call-arg]
 
 
 def laplacian(original: np.ndarray) -> np.ndarray:
@@ -96,19 +108,19 @@ def _dithers(picture: np.ndarray, rng: Generator, shares: Mapping[str, float]) -
     dithered = random_dithers.dither(original, kind, rng)
     dots, luck = dithered.white * np.uint8(255), rng.random()
     thresholds, demodulated = (
-        np.broadcast_to(np.uint8(hints.NO_THRESHOLD), dots.shape),
+        np.broadcast_to(np.uint8(dither.NO_THRESHOLD), dots.shape),
         dots.astype(np.float32),
     )
     if dithered.period and rng.random() < (0.6 if kind == "blue-noise" else 0.95):
-        thresholds = tiled(hints.estimate_matrix(dots, dithered.period), *dots.shape)
-        demodulated = 255 * hints.demodulate(dots, thresholds)
+        thresholds = tiled(dither.estimate_matrix(dots, dithered.period), *dots.shape)
+        demodulated = 255 * dither.demodulate(dots, thresholds)
     mistaken = luck < 0.14 or (kind == NAMELESS and luck > 0.6)
     told = None if luck < 0.12 else scenes.draw_from(shares, rng) if mistaken else kind
     orientation = (
         str(rng.choice(ORIENTATIONS)) if luck < 0.16 or kind not in RASTER + SERPENTINE else "upright"
     )
     planes = {"halftone": dots, "original": original, "thresholds": thresholds, "demodulated": demodulated}
-    planes["kind"] = hints.kind_hint(told)
+    planes["kind"] = dither.kind_hint(told)
     return {name: orient(plane, orientation) for name, plane in planes.items()}
 
 
@@ -116,7 +128,7 @@ def _palettes(picture: np.ndarray, rng: Generator) -> Planes:
     dithered, original = random_palettes.palette_image(scenes.scene(picture, rng, drawn=0.08), rng)
     palette = few_colours(dithered)
     assert palette is not None
-    gaps = hints.palette_gaps(palette)(dithered)
+    gaps = palette_gaps(palette)(dithered)
     orientation = str(rng.choice(ORIENTATIONS)) if rng.random() < 0.2 else "upright"
     planes = {"halftone": dithered, "original": original, "gaps": gaps}
     return {name: orient(plane, orientation) for name, plane in planes.items()}
@@ -167,7 +179,9 @@ def _as_measured(frequencies: list[complex], rng: Generator) -> list[complex]:
 def _pages(picture: np.ndarray, rng: Generator) -> Planes:
     """Labels for the recogniser."""
     kind, orientation = scenes.draw_from(_PAGE_SHARES, rng), str(rng.choice(ORIENTATIONS))
-    white, tone = (orient(plane, orientation).astype(np.uint8) for plane in pages.page(picture, kind, rng))
+    white, tone = (
+        orient(plane, orientation).astype(np.uint8) for plane in one_bit_pages.page(picture, kind, rng)
+    )
     return {
         "halftone": white * 255,
         "content": tone + 1,
@@ -176,19 +190,15 @@ def _pages(picture: np.ndarray, rng: Generator) -> Planes:
     }
 
 
-def _dithers_without(*kinds: str) -> Examples:
-    shares = {kind: share for kind, share in _DITHER_SHARES.items() if kind not in kinds} | {NAMELESS: 5}
-    return Examples(functools.partial(_dithers, shares=shares))
-
-
 EXAMPLES = {
     "papers": Examples(_papers, keeps_size=True),
     "floyd-steinberg": Examples(_floyd_steinberg),
-    "dithers": _dithers_without(),
-    # To try how the network does on dithers that it never saw.
-    "dithers-trial": _dithers_without("riemersma", "bayer"),
-    "palettes": Examples(_palettes, colour=True),
-    "prints": Examples(_prints, colour=True),
-    "fine-prints": Examples(_fine_prints, colour=True),
-    "pages": Examples(_pages),
+    "dithers": Examples(functools.partial(_dithers, shares=_DITHER_SHARES | {NAMELESS: 5}), "dither"),
+    "palettes": Examples(_palettes, "palette", colour=True),
+    "prints": Examples(_prints, "print", colour=True),
+    "fine-prints": Examples(_fine_prints, "print", colour=True),
+    "pages": Examples(_pages, None),
+    "mixed-pages": Examples(
+        functools.partial(labelled_page, real=RealPictures()), None, colour=True, takes_real=True
+    ),
 }

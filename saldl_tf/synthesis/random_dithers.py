@@ -29,7 +29,7 @@ class Dithered:
 
 
 def dither(grey: np.ndarray, kind: str, rng: Generator) -> Dithered:
-    """A random upright halftone of one of `inference.kinds.KINDS`, from `[H, W]` uint8.
+    """A random upright halftone of one of `detection.kinds.KINDS`, from `[H, W]` uint8.
 
     The kind `nameless` stands for all the dithers that have none of those names.
     """

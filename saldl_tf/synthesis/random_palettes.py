@@ -18,6 +18,20 @@ def palette_image(colour: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.nd
     learned to guess the rest would invent colours.
     """
     kind = rng.random()
+    palette, colour = _palette(colour, kind, rng)
+    dots = undithered(colour, palette) if rng.random() < 0.04 else dithered(colour, palette, rng)
+    if not 0.27 <= kind < 0.36:
+        return dots, colour
+    unreached = cv2.GaussianBlur(dots.astype(np.float32) - colour, (0, 0), 4)
+    return dots, (colour + unreached).clip(0, 255).round().astype(np.uint8)
+
+
+def random_palette(colour: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
+    """A `[count, 3]` uint8 palette for a picture, and the picture, which a palette of greys makes grey."""
+    return _palette(colour, rng.random(), rng)
+
+
+def _palette(colour: np.ndarray, kind: float, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
     if kind < 0.12:
         colour = cv2.cvtColor(cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
         palette = np.linspace(0, 255, rng.choice([3, 4, 4, 6, 8, 16]))[:, None].repeat(3, 1)
@@ -30,12 +44,7 @@ def palette_image(colour: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.nd
         palette = _adaptive(
             colour, int(rng.choice([4, 8, 8, 16, 16, 16, 16, 32, 32, 64, 64, 128, 256, 256])), rng
         )
-    palette = palette.round().astype(np.uint8)
-    dithered = palette[_choose(colour, palette, rng)]
-    if not 0.27 <= kind < 0.36:
-        return dithered, colour
-    unreached = cv2.GaussianBlur(dithered.astype(np.float32) - colour, (0, 0), 4)
-    return dithered, (colour + unreached).clip(0, 255).round().astype(np.uint8)
+    return palette.round().astype(np.uint8), colour
 
 
 def _adaptive(colour: np.ndarray, count: int, rng: Generator) -> np.ndarray:
@@ -45,20 +54,27 @@ def _adaptive(colour: np.ndarray, count: int, rng: Generator) -> np.ndarray:
     return np.unique(np.asarray(sample.convert("RGB")).reshape(-1, 3), axis=0)
 
 
-def _choose(colour: np.ndarray, palette: np.ndarray, rng: Generator) -> np.ndarray:
+def dithered(colour: np.ndarray, palette: np.ndarray, rng: Generator) -> np.ndarray:
+    """By error diffusion, along a curve or with a matrix."""
     way = rng.random()
-    if way < 0.22:
+    if way < 0.23:
         kernel = list(KERNELS.values())[rng.integers(len(KERNELS)) * (rng.random() < 0.35)]
-        return diffuse_to_palette(colour / 255, palette / 255, kernel, serpentine=rng.random() < 0.6)
-    if way < 0.42:
-        return curve.riemersma(colour / 255, palette / 255, carry=None if rng.random() < 0.3 else 1)
-    how = Image.Dither.NONE if way < 0.46 else Image.Dither.FLOYDSTEINBERG
-    if way > 0.82:
-        how, gap = Image.Dither.NONE, palette_step(palette.astype(np.float32))
-        matrix = ordered.tiled(
-            random_matrix(str(rng.choice(["bayer", "bayer", "blue-noise"])), rng), *colour.shape[:2]
-        )
-        colour = (colour + gap * (matrix[..., None] - 0.5)).clip(0, 255).round().astype(np.uint8)
+        return palette[diffuse_to_palette(colour / 255, palette / 255, kernel, serpentine=rng.random() < 0.6)]
+    if way < 0.44:
+        return palette[curve.riemersma(colour / 255, palette / 255, carry=None if rng.random() < 0.3 else 1)]
+    if way < 0.81:
+        return _by_pillow(colour, palette, Image.Dither.FLOYDSTEINBERG)
+    matrix = random_matrix(str(rng.choice(["bayer", "bayer", "blue-noise"])), rng)
+    nudge = palette_step(palette.astype(np.float32)) * (ordered.tiled(matrix, *colour.shape[:2]) - 0.5)
+    return undithered((colour + nudge[..., None]).clip(0, 255).round().astype(np.uint8), palette)
+
+
+def undithered(colour: np.ndarray, palette: np.ndarray) -> np.ndarray:
+    """Each pixel as its nearest colour."""
+    return _by_pillow(colour, palette, Image.Dither.NONE)
+
+
+def _by_pillow(colour: np.ndarray, palette: np.ndarray, how: Image.Dither) -> np.ndarray:
     reference = Image.new("P", (1, 1))
     reference.putpalette(palette.tobytes())
-    return np.asarray(Image.fromarray(colour).quantize(palette=reference, dither=how))
+    return np.asarray(Image.fromarray(colour).quantize(palette=reference, dither=how).convert("RGB"))

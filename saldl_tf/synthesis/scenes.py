@@ -39,7 +39,14 @@ def scene(
 
 def turned(picture: np.ndarray, rng: Generator) -> np.ndarray:
     """One of the eight orientations."""
-    return np.ascontiguousarray(np.rot90(picture[:, :: rng.choice([1, -1])], int(rng.integers(4))))
+    mirrored = rng.choice([1, -1]) < 0
+    return oriented(picture, mirrored, int(rng.integers(4)))
+
+
+def oriented(picture: np.ndarray, mirrored: bool, turns: int) -> np.ndarray:
+    """A copy that is mirrored and then turned left. OpenCV does it many times as fast as NumPy."""
+    picture = cv2.flip(picture, 1) if mirrored else picture.copy()
+    return cv2.rotate(picture, 3 - turns) if turns else picture
 
 
 def vary(photograph: np.ndarray, rng: Generator, side: int) -> np.ndarray:
@@ -125,11 +132,13 @@ def _woven(picture: np.ndarray, rng: Generator) -> np.ndarray:
     for _ in range(rng.choice([1, 1, 2])):
         angle, period = rng.uniform(0, np.pi), np.exp(rng.uniform(np.log(2.4), np.log(9)))
         along = x * float(np.cos(angle)) + y * float(np.sin(angle))
-        along += rng.uniform(0, 20) * _smooth(side, 4, rng) + rng.uniform(0, 2) * _smooth(side, 14, rng)
+        along += rng.uniform(0, 20) * smooth_field(side, 4, rng) + rng.uniform(0, 2) * smooth_field(
+            side, 14, rng
+        )
         pattern += np.sin(along * float(2 * np.pi / period))
-    gain = 1 + rng.uniform(0.1, 0.45) * pattern * (rng.uniform(1, 20) * (_smooth(side, 5, rng) + 0.5)).clip(
-        0, 1
-    )
+    gain = 1 + rng.uniform(0.1, 0.45) * pattern * (
+        rng.uniform(1, 20) * (smooth_field(side, 5, rng) + 0.5)
+    ).clip(0, 1)
     return (
         (picture * gain.reshape(gain.shape + (1,) * (picture.ndim - 2))).clip(0, 255).round().astype(np.uint8)
     )
@@ -141,7 +150,7 @@ def patterned(picture: np.ndarray, rng: Generator) -> np.ndarray:
     y, x = np.indices((side, side), np.float32) / np.float32(period)
     angle = rng.choice([0, np.pi / 4, np.pi / 2, rng.uniform(0, np.pi)])
     u, v = (x * float(np.cos(a)) + y * float(np.sin(a)) for a in (angle, angle + np.pi / 2))
-    u, v = (w + rng.choice([0, 0.15, 0.3, 0.8]) * _smooth(side, 4, rng) for w in (u, v))
+    u, v = (w + rng.choice([0, 0.15, 0.3, 0.8]) * smooth_field(side, 4, rng) for w in (u, v))
 
     def bars(phase: np.ndarray, width: float) -> np.ndarray:
         return (0.5 + period * (width / 2 - abs(phase % 1 - 0.5))).clip(0, 1)
@@ -149,7 +158,7 @@ def patterned(picture: np.ndarray, rng: Generator) -> np.ndarray:
     if kind == 0:
         warp, weft = np.sin(2 * np.pi * u), np.sin(2 * np.pi * v)
         threads = [warp * weft, (warp + weft) / 2, warp][rng.integers(3)]
-        threads *= 1 + rng.uniform(0.1, 0.6) * _smooth(side, side // 3, rng)
+        threads *= 1 + rng.uniform(0.1, 0.6) * smooth_field(side, side // 3, rng)
         threads = rng.uniform(0.08, 0.45) * threads.reshape(threads.shape + (1,) * (picture.ndim - 2))
         return (picture + threads * (picture if rng.random() < 0.6 else 128)).clip(0, 255).astype(np.uint8)
     width = rng.uniform(0.12, 0.45)
@@ -162,7 +171,7 @@ def draw_from(shares: Mapping[str, float], rng: Generator) -> str:
     return str(rng.choice(list(shares), p=np.array(list(shares.values())) / sum(shares.values())))
 
 
-def _smooth(side: int, knots: int, rng: Generator) -> np.ndarray:
+def smooth_field(side: int, knots: int, rng: Generator) -> np.ndarray:
     field = rng.standard_normal((knots, knots), np.float32)
     return cv2.resize(field, (side, side), interpolation=cv2.INTER_CUBIC)
 

@@ -10,10 +10,11 @@ from typing import Any
 import keras
 import numpy as np
 
-from saldl_tf.errors import InputError
+from saldl_tf.errors import InputError, look_up
 from saldl_tf.models.geometry import measure
 from saldl_tf.models.recipe import Method
 from saldl_tf.runtime.card import KERAS, ONNX, Card
+from saldl_tf.synthesis.examples import EXAMPLES
 from saldl_tf.training.run import Run
 
 SAVED_MODEL = "saved_model"
@@ -31,18 +32,22 @@ def export_run(run: Run, method: Method) -> Path:
     checkpoint.restore("model", model.weights)
     with tempfile.TemporaryDirectory(dir=run.folder, prefix=".export-") as scratch:
         draft = Path(scratch, "new")
-        export_model(model, draft, method.name, recipe.fields() | {"stages": checkpoint.position.finished})
+        training = recipe.fields() | {"stages": checkpoint.position.finished}
+        restores = look_up(EXAMPLES, method.examples, "kind of examples").restores
+        export_model(
+            model, draft, method.name, training=training, restores=restores, pure_reach=method.pure_reach
+        )
         if run.export.exists():
             run.export.rename(Path(scratch, "old"))
         draft.rename(run.export)
     return run.export
 
 
-def export_model(model: keras.Model, folder: Path, name: str, training: dict[str, Any]) -> None:
-    """Writes a model and its card into a new folder."""
+def export_model(model: keras.Model, folder: Path, name: str, **described: Any) -> None:
+    """Writes a model and its card into a new folder. `described` are the card's other fields."""
     folder.mkdir()
     inputs = {name: tensor.shape[-1] for name, tensor in model.input.items()}
-    Card(name, inputs, **dataclasses.asdict(measure(model)), training=training).save(folder)
+    Card(name, inputs, **dataclasses.asdict(measure(model)), **described).save(folder)
     model.save(folder / KERAS)
     if keras.backend.backend() == "tensorflow":
         _write_saved_model(model, inputs, folder / SAVED_MODEL)

@@ -24,7 +24,7 @@ def stage_losses(outputs: Tensors, planes: Tensors, stage: Stage, preset: Preset
     """The loss of each output that the stage has a target for, as a mean over the batch."""
     loss = {"mse": _mse, "log-mse": _log_mse, "cross-entropy": _cross_entropy}[preset.loss]
     return {
-        name: loss(ops.cast(outputs[name], "float32"), planes[target], name)
+        name: stage.weights.get(name, 1) * loss(ops.cast(outputs[name], "float32"), planes[target], name)
         for name, target in stage.targets.items()
     }
 

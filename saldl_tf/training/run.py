@@ -90,6 +90,8 @@ class Run:
                 raise ValueError(f"format version {version}; this release reads {FORMAT_VERSION}")
             if not isinstance(fields["model"], str):
                 raise TypeError("its model is not a name")
+            if fields["model"] == "dither-trial":  # Runs of 0.2.0 can have this name for the same network.
+                fields["model"] = "dither"
             preset = fields["preset"] | {"size": Size(**fields["preset"]["size"])}
             return Recipe(**fields | {"preset": Preset(**preset)})
         except (ValueError, KeyError, TypeError) as error:

@@ -3,7 +3,6 @@
 import dataclasses
 import hashlib
 import itertools
-import os
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,7 +13,9 @@ import numpy as np
 from pipelines.schema import Patches
 from saldl_tf.errors import InputError
 from saldl_tf.files.originals import find_originals, read_original
+from saldl_tf.runtime.cores import CORES
 from saldl_tf.synthesis.examples import Examples
+from saldl_tf.synthesis.mixed_pages import RealPictures
 
 _VIEWS_PER_GROUP = 128
 _PIXELS_PER_VIEW = 2**16
@@ -28,7 +29,7 @@ class Sampler:
     pictures: Sequence[np.ndarray]
     examples: Examples
     patch_size: int
-    threads: int | None = os.cpu_count()
+    threads: int | None = CORES
 
     @property
     def group_size(self) -> int:
@@ -83,6 +84,7 @@ class ImageSource:
     Args:
         validation: folders of validation pictures. Without any, a tenth of `images` is set aside.
         seed: decides that split.
+        screened: with `unscreened`, real pictures that the detector trains on as they are.
     """
 
     def __init__(
@@ -92,6 +94,8 @@ class ImageSource:
         examples: Examples,
         patch_size: int,
         seed: int,
+        screened: Sequence[Path] = (),
+        unscreened: Sequence[Path] = (),
     ) -> None:
         held_out = _read(validation, examples, patch_size)
         pictures = _read(images, examples, patch_size)
@@ -106,12 +110,16 @@ class ImageSource:
             raise InputError(
                 f"{images[0]}: no picture is left to train on; validation needs others of its own"
             )
-        self.train = Sampler(list(pictures.values()), examples, patch_size)
         self.held_out = Sampler(list(held_out.values()), examples, patch_size)
+        real = [_read(folders, examples, patch_size) for folders in (screened, unscreened)]
+        if any(real):
+            examples = examples.with_real(RealPictures(*(list(part.values()) for part in real)))
+        self.train = Sampler(list(pictures.values()), examples, patch_size)
+        keys = [*pictures, "|", *held_out, *(key for part in real if any(real) for key in ("|", *part))]
         self.identity: dict[str, Any] = {
             "train_images": len(pictures),
             "validation_images": len(held_out),
-            "digest": hashlib.sha256(" ".join([*pictures, "|", *held_out]).encode()).hexdigest()[:16],
+            "digest": hashlib.sha256(" ".join(keys).encode()).hexdigest()[:16],
         }
 
     def validation(self, limit: int) -> Patches:
@@ -153,5 +161,5 @@ def _read(folders: Sequence[Path], examples: Examples, patch_size: int) -> dict[
             raise InputError(f"{path}: is {width}x{height}, smaller than a {patch_size}x{patch_size} patch")
         return hashlib.sha256(picture.tobytes()).hexdigest(), picture
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(CORES) as pool:
         return dict(pool.map(read, find_originals(folders)))

@@ -70,7 +70,10 @@ class Trainer:
             if isinstance(layer, (keras.layers.Conv2D, keras.layers.ZeroPadding2D, Unfold)):
                 layer.dtype_policy = "mixed_bfloat16"
         self.weights = list(self.model.weights)  # Freezing a layer must not change their order.
-        self.validation = self.source.validation(max(1, _VALIDATION_PIXELS // self.preset.patch_size**2))
+        labelled = self.preset.loss == "cross-entropy"  # A patch then has few labels, so more are needed.
+        self.validation = self.source.validation(
+            max(1, _VALIDATION_PIXELS * (1 + 15 * labelled) // self.preset.patch_size**2)
+        )
         for stage in self.method.stages:
             if missing := self._planes(stage) - self.validation.keys():
                 raise InputError(

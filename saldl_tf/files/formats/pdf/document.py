@@ -36,7 +36,9 @@ class _Use:
     def decode(self) -> Page:
         page = decode_image(self.image)
         dpi = 72 * math.sqrt(page.pixels[..., 0].size / self.area) if self.area else 0
-        return dataclasses.replace(page, metadata=Metadata(dpi=(dpi, dpi) if dpi else None))
+        return dataclasses.replace(
+            page, metadata=Metadata(dpi=(dpi, dpi), drawn_dpi=dpi) if dpi else Metadata()
+        )
 
 
 class PdfFile:

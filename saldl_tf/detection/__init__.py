@@ -1,0 +1,1 @@
+"""Finds the halftones on a page, outlines them and measures each."""

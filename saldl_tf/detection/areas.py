@@ -1,0 +1,182 @@
+"""Groups the detector's cells into areas, each of which holds one halftone.
+
+The levels were chosen on the validation files that `docs/detection.md` lists. Evidence is in log odds.
+"""
+
+import dataclasses
+
+import cv2
+import numpy as np
+
+from saldl_tf.detection.cell_map import CellMap
+from saldl_tf.detection.looks import CELL, LOOKS
+from saldl_tf.runtime.tiling import Window
+
+BAR = 2.5  # The strength that an area needs by itself.
+_BEYOND_DOUBT, _LOWERED_BAR = 5.5, 1.5  # With one such area on the page, what others like it need.
+_SQUARES = {5: 1.0, 11: 1.3}  # Sides in cells, and how much their mean evidence counts.
+_DOUBTFUL, _SURELY_CLEAN = -2, -4
+_FLAT, _MARKED = 3, 40  # A cell's spread in levels: at most on blank paper, and at least where there is ink.
+_OWN_LOOK, _OWN_SIDE = 0.8, 7  # A square of so many cells with that chance of another look is a neighbour.
+_GUTTER, _NARROWEST = 6, 64  # In pixels: the least gap between pictures, and from gap to gap.
+_FIRST_PRINT = LOOKS.index("finest-print")
+
+
+@dataclasses.dataclass(frozen=True)
+class Area:
+    """Some cells of a page: `mask` is bool, and covers `box`."""
+
+    box: Window
+    mask: np.ndarray
+
+    def within(self, box: Window) -> np.ndarray:
+        """The mask over a larger box."""
+        pads = [
+            (own.start - span.start, span.stop - own.stop) for own, span in zip(self.box, box, strict=True)
+        ]
+        return np.pad(self.mask, pads)
+
+    def looks(self, cells: CellMap) -> np.ndarray:
+        """The mean chance of each look."""
+        return cells.looks[self.box][self.mask].mean(0) / 255
+
+
+def strengths(cells: CellMap) -> np.ndarray:
+    """For each cell, the evidence around it. None lies beyond the page, so a tiny picture is never strong."""
+    means = (
+        cv2.blur(cells.evidence, (n, n), borderType=cv2.BORDER_CONSTANT) * w for n, w in _SQUARES.items()
+    )
+    return np.maximum(*means)
+
+
+def find_areas(cells: CellMap, strength: np.ndarray) -> list[Area]:
+    """Those that hold a halftone, largest first."""
+    likely = cells.evidence > 0
+    seeded = _components(likely, seeds=likely & (strength > _LOWERED_BAR))
+    scored = [(a, strength[a.box][a.mask].max(), a.looks(cells)[_FIRST_PRINT:].sum() > 0.5) for a in seeded]
+    vouched = {printed for _, score, printed in scored if score > _BEYOND_DOUBT}
+    return _by_size([area for area, score, printed in scored if score > BAR or printed in vouched])
+
+
+def split_at_gutters(area: Area, pixels: np.ndarray) -> list[Area]:
+    """The parts of an area between which blank lines of `[H, W, C]` uint8 run from side to side."""
+    crop = pixels[tuple(slice(CELL * span.start, CELL * span.stop) for span in area.box)]
+    for axis in (0, 1):
+        low, high = (cv2.reduce(crop, 1 - axis, how) for how in (cv2.REDUCE_MIN, cv2.REDUCE_MAX))
+        starts, stops = runs((low == high).reshape(crop.shape[axis], -1).all(1))
+        wide = (stops - starts >= _GUTTER) & (starts > 0) & (stops < crop.shape[axis])
+        # A coarse screen leaves blank lines too, but at every period.
+        if not 0 < wide.sum() <= crop.shape[axis] / _NARROWEST:
+            continue
+        middle = round((starts + stops)[np.argmax(wide * (stops - starts))] / 2 / CELL)
+        before = np.indices(area.mask.shape, sparse=True)[axis] < middle
+        if (area.mask & before).any() and (area.mask & ~before).any():
+            parts = (_tight(area.box, area.mask & side) for side in (before, ~before))
+            return [piece for part in parts for piece in split_at_gutters(part, pixels)]
+    return [area]
+
+
+def runs(flags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each run of true values starts, and where it stops."""
+    changes = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return changes[::2], changes[1::2]
+
+
+def split_by_look(area: Area, cells: CellMap) -> list[Area]:
+    """The parts of an area that surely look different, as two pictures do that touch."""
+    looks, inside = cells.looks[area.box] * area.mask[..., None], area.mask.astype(np.uint8)
+    sure = cv2.blur(looks, (_OWN_SIDE,) * 2, borderType=cv2.BORDER_CONSTANT) > 255 * _OWN_LOOK
+    present = np.flatnonzero(sure.any((0, 1)))
+    if len(present) < 2:
+        return [area]
+    best = present[cv2.blur(looks[..., present], (3, 3)).argmax(2)]
+    cores = np.zeros(inside.shape, np.int32)
+    parts = (part for look in present for part in _components((best == look) & area.mask, sure[..., look]))
+    for number, part in enumerate(parts, 1):
+        cores[part.box][part.mask] = number
+    # What belongs to no part goes to the nearest.
+    nearest = cv2.distanceTransformWithLabels(
+        (cores == 0).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
+    )[1]
+    owner = cores[cores > 0][nearest - 1]
+    return _by_size([_tight(area.box, (owner == number) & area.mask) for number in np.unique(owner)])
+
+
+def united(areas: list[Area]) -> Area:
+    rows, columns = (
+        slice(min(area.box[axis].start for area in areas), max(area.box[axis].stop for area in areas))
+        for axis in (0, 1)
+    )
+    return Area((rows, columns), np.any([area.within((rows, columns)) for area in areas], 0))
+
+
+def with_fragments(areas: list[Area], cells: CellMap) -> list[Area]:
+    """Joins each area to a larger one that looks the same and lies around it. Solids break up a picture."""
+    groups: list[tuple[Area, int, list[Area]]] = []
+    for area in _by_size(areas):
+        look = int(area.looks(cells).argmax())
+        hosts = (group for host, its, group in groups if its == look and _overlap(area, host) > 0.5)
+        if (group := next(hosts, None)) is None:
+            groups.append((area, look, [area]))
+        else:
+            group.append(area)
+    return [united(group) for *_, group in groups]
+
+
+def fills_the_page(areas: list[Area], cells: CellMap) -> bool:
+    """Whether the page is one picture: the first area is most of it, and nothing else is surely there."""
+    sizes = [area.mask.size for area in areas]
+    if not areas or 2 * sizes[0] < cells.evidence.size or sum(sizes[1:]) > sizes[0] / 8:
+        return False
+    looks = {int(area.looks(cells).argmax()) for area in areas}
+    content = (cells.evidence < _SURELY_CLEAN) & (cells.spread > _FLAT)
+    return len(looks) == 1 and int(content.sum()) < 2
+
+
+def marked(cells: CellMap) -> Area:
+    """The box around all that is not blank."""
+    box = _tight((slice(0, None), slice(0, None)), (cells.spread > 0) | (cells.evidence > 0))
+    return Area(box.box, np.ones_like(box.mask))
+
+
+def completed(area: Area, cells: CellMap) -> Area:
+    """With the doubtful cells beside it, and with each gap in its box that holds nothing to keep."""
+    evidence, spread, mask = cells.evidence[area.box], cells.spread[area.box], area.mask.astype(np.uint8)
+    for _ in range(3):
+        mask |= cv2.dilate(mask, None) & (evidence > _DOUBTFUL)
+    count, gaps = cv2.connectedComponents(1 - mask, connectivity=4)
+    enclosed = np.ones(count, bool)
+    enclosed[np.concatenate([gaps[0], gaps[-1], gaps[:, 0], gaps[:, -1]])] = False
+    # The paper's grain may go within a picture. Around one it must stay, or a box would show.
+    content = (evidence < _SURELY_CLEAN) & (spread > np.where(enclosed[gaps], _MARKED, _FLAT))
+    empty = np.bincount(gaps[content], minlength=count) < 2
+    return Area(area.box, empty[gaps] | (mask > 0))
+
+
+def _components(mask: np.ndarray, seeds: np.ndarray) -> list[Area]:
+    """The connected parts that hold a seed."""
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=4)
+    areas = []
+    for label in np.unique(labels[seeds & mask]):
+        left, top, width, height = stats[label, :4].tolist()
+        box = slice(top, top + height), slice(left, left + width)
+        areas.append(Area(box, labels[box] == label))
+    return areas
+
+
+def _tight(box: Window, mask: np.ndarray) -> Area:
+    left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+    y, x = box[0].start + top, box[1].start + left
+    return Area((slice(y, y + height), slice(x, x + width)), mask[top : top + height, left : left + width])
+
+
+def _overlap(area: Area, other: Area) -> float:
+    """The share of the first one's box that is in the second one's."""
+    down, across = (
+        max(0, min(a.stop, b.stop) - max(a.start, b.start)) for a, b in zip(area.box, other.box, strict=True)
+    )
+    return down * across / area.mask.size
+
+
+def _by_size(areas: list[Area]) -> list[Area]:
+    return sorted(areas, key=lambda area: -np.count_nonzero(area.mask))

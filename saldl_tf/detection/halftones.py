@@ -1,0 +1,132 @@
+"""The kinds of halftone that a region can hold, each with the measurements that rendering it needs.
+
+They are also the schema of a plan's file. What is left out there is measured.
+"""
+
+from typing import Annotated, ClassVar, Literal
+
+from msgspec import Meta, Struct
+
+from saldl_tf.detection import kinds
+from saldl_tf.detection.measuring.plain_form import LARGEST_SCALE
+from saldl_tf.detection.measuring.screens import Screen
+
+Colour = Annotated[tuple[Annotated[int, Meta(ge=0, le=255)], ...], Meta(min_length=1, max_length=4)]
+Colours = Annotated[tuple[Colour, ...], Meta(max_length=256)]
+_Scale = Annotated[int, Meta(ge=1, le=LARGEST_SCALE)]
+_Offset = Annotated[int, Meta(ge=0, lt=LARGEST_SCALE)]
+_Family = Literal["error-diffusion", "ordered", "random", "palette", "print"]
+
+
+class _Kind(Struct, frozen=True, tag_field="kind", forbid_unknown_fields=True):
+    """`kind` names the class in a file."""
+
+
+class Keep(_Kind, frozen=True, tag="keep"):
+    """An area whose pixels are copied, whatever other region lies there."""
+
+    family: ClassVar[str] = kinds.NONE
+
+
+class Auto(_Kind, frozen=True, tag="auto"):
+    """An area that the user says is a halftone, of whatever kind it measures as."""
+
+    family: ClassVar[str] = kinds.NONE
+
+
+class Dots(_Kind, frozen=True):
+    """A halftone whose pixels may have a few colours, and be a whole-number enlargement.
+
+    Attributes:
+        colours: the dark and the light colour, or the palette; each a tuple of 8-bit channels.
+        scale: pixels in a dot, down and across.
+        offset: a row and a column of the page at which a dot begins.
+        lossy: whether compression has moved the pixels off those colours.
+    """
+
+    colours: Colours = ()
+    scale: tuple[_Scale, _Scale] = (1, 1)
+    offset: tuple[_Offset, _Offset] = (0, 0)
+    lossy: bool = False
+
+
+class Dither(Dots, frozen=True, tag="dither"):
+    """Two colours, set by a program.
+
+    Attributes:
+        method: one of `kinds.KINDS`, where it can be told.
+        likeliest: the nearest of them, where it cannot.
+        orientation: of error diffusion; one of `kinds.ORIENTATIONS`.
+        period: the side in dots of an ordered dither's matrix.
+    """
+
+    family: _Family = "error-diffusion"
+    method: str | None = None
+    likeliest: str | None = None
+    orientation: str | None = None
+    period: Annotated[int, Meta(ge=2, le=128)] | None = None
+
+    def __post_init__(self) -> None:
+        told = (
+            (self.method, kinds.KINDS),
+            (self.likeliest, kinds.KINDS),
+            (self.orientation, kinds.ORIENTATIONS),
+        )
+        for name, names in told:
+            if name not in (None, *names):
+                raise ValueError(f"expected one of {', '.join(names)}, got {name!r}")
+
+
+class Palette(Dots, frozen=True, tag="palette"):
+    """A dither among three or more colours."""
+
+    family: ClassVar[str] = kinds.PALETTE
+
+
+class Print(Dots, frozen=True, tag="print"):
+    """A scan of a screened page. It has `colours` only if it was scanned in black and white.
+
+    Attributes:
+        screens: one for each ink, in pixels of the page.
+        lpi: a ruling that the user gives, in place of theirs.
+    """
+
+    family: ClassVar[str] = kinds.PRINT
+    screens: Annotated[tuple[Screen, ...], Meta(max_length=32)] = ()
+    lpi: Annotated[float, Meta(gt=0, le=1e5)] | None = None
+
+
+class Planes(_Kind, frozen=True, tag="planes"):
+    """Each channel was halftoned by itself, to two levels. `colours` are the mixtures that occur."""
+
+    planes: Annotated[tuple[Dither | Print | Keep, ...], Meta(min_length=1, max_length=4)]
+    colours: Colours = ()
+
+    @property
+    def family(self) -> str:
+        return self.main.family
+
+    @property
+    def main(self) -> Dither | Print | Keep:
+        """The plane of which most is known."""
+        return max(self.planes, key=lambda p: (not isinstance(p, Keep), bool(getattr(p, "method", None))))
+
+
+class Other(_Kind, frozen=True, tag="other"):
+    """A halftone that no specialist was shown to fit, such as a dither that was resized.
+
+    Attributes:
+        blur: the sigma of the Gaussian that removes it best.
+    """
+
+    family: _Family = "print"
+    blur: Annotated[float, Meta(gt=0, le=30)] | None = None
+
+
+class Stored(_Kind, frozen=True, tag="stored"):
+    """Pixels that go through the model that the user named, as they are."""
+
+    family: ClassVar[str] = kinds.NONE
+
+
+Halftone = Dither | Palette | Print | Planes | Other | Keep | Auto | Stored

@@ -1,0 +1,109 @@
+"""Chooses the kind of a region's halftone. The detector suggests one, and the pixels must bear it out."""
+
+import math
+
+import numpy as np
+from msgspec.structs import replace
+
+from saldl_tf.detection import kinds
+from saldl_tf.detection.halftones import Dither, Dots, Halftone, Keep, Other, Palette, Planes, Print
+from saldl_tf.detection.looks import LOOKS
+from saldl_tf.detection.measuring import plain_form
+from saldl_tf.detection.measuring.blur import best_blur
+from saldl_tf.detection.measuring.dithers import measure_dither
+from saldl_tf.detection.measuring.sample import Sample
+from saldl_tf.detection.measuring.screens import Screen, find_screens
+from saldl_tf.detection.outlines import Shape
+
+_MATRIX_SIDES = (10, 12, 14, 16)  # And so their divisors.
+_LONGEST_SURE_MATRIX = 32  # Any screen nearly repeats at some long distance.
+_FINEST_IN_ONE_BIT = 1.75  # A scanner's threshold loses finer dots, and a dither makes them.
+_FAMILY_OF_LOOK = np.array(
+    [*[kinds.ERROR_DIFFUSION] * 2, kinds.RANDOM, *[kinds.ORDERED] * 2, kinds.PALETTE, *[kinds.PRINT] * 4]
+)
+
+
+def measure(pixels: np.ndarray, shape: Shape, looks: np.ndarray) -> Halftone:
+    """The halftone within a shape on `[H, W, C]` uint8, given the detector's chance of each look there."""
+    sample = Sample.of(pixels, shape)
+    chance = {family: float(looks[family == _FAMILY_OF_LOOK].sum()) for family in set(_FAMILY_OF_LOOK)}
+    family = str(max(sorted(chance), key=chance.__getitem__))
+    screened = chance[kinds.PRINT] + float(looks[LOOKS.index("clustered")])
+    colours = plain_form.few_colours(sample.pixels)
+    if colours is not None and len(colours) == 2:
+        return two_tone(sample, colours, screened)
+    if colours is not None and plain_form.is_separated(colours):
+        planes = ((sample.channel(c), np.unique(levels)[:, None]) for c, levels in enumerate(colours.T))
+        measured = (two_tone(*plane, 0.5) if len(plane[1]) == 2 else Keep() for plane in planes)
+        return Planes(tuple(measured), as_tuples(colours))
+    if colours is not None and family == kinds.PALETTE and pixels.shape[2] < 4:
+        return palette(sample, colours)
+    screens = find_screens(sample) if screened > 0.3 else ()
+    if screens and family == kinds.PRINT and not _is_a_matrix(screens[0]):
+        return Print(screens=screens)
+    if near := plain_form.near_two_tone(sample.pixels):
+        return replace(two_tone(sample, near.colours, screened), lossy=near.lossy)
+    if screens:
+        return Print(screens=screens)
+    if colours is not None and pixels.shape[2] < 4 and plain_form.is_a_palette(colours):
+        return palette(sample, colours)
+    return Other(family, best_blur(sample))  # type: ignore[arg-type]
+
+
+def two_tone(sample: Sample, colours: np.ndarray, screened: float) -> Dither | Print:
+    """A dither of two colours, or a print that was scanned in black and white.
+
+    Args:
+        screened: the chance that its dots are clustered.
+    """
+    found = dither(sample, colours)
+    if (screened > 0.3 or found.family == kinds.ORDERED) and not 0 < (
+        found.period or 0
+    ) <= _LONGEST_SURE_MATRIX:
+        screens = find_screens(plain(sample, colours)[0])
+        if screens and screens[0].period > _FINEST_IN_ONE_BIT and not _is_a_matrix(screens[0]):
+            scale = math.sqrt(math.prod(found.scale))
+            return Print(
+                found.colours, found.scale, found.offset, screens=tuple(s.scaled(scale) for s in screens)
+            )
+    return found
+
+
+def dither(sample: Sample, colours: np.ndarray) -> Dither:
+    dots, form = plain(sample, colours)
+    return replace(measure_dither(dots), colours=form.colours, scale=form.scale, offset=form.offset)
+
+
+def plain(sample: Sample, colours: np.ndarray) -> tuple[Sample, Dots]:
+    """A pixel of 0 or 255 for each dot, and what that undoes."""
+    colours = plain_form.dark_first(colours)
+    dots = sample.with_pixels(plain_form.dots_of(sample.pixels, colours)[..., None])
+    grid = plain_form.find_grid(dots.core())
+    form = Dots(as_tuples(colours), grid.scale, dots.offset(grid))
+    return dots.shrunk(form.scale, form.offset), form
+
+
+def palette(sample: Sample, colours: np.ndarray | None) -> Palette:
+    grid = plain_form.find_grid(sample.core())
+    return Palette(() if colours is None else as_tuples(colours), grid.scale, sample.offset(grid))
+
+
+def is_the_same(one: Halftone, other: Halftone) -> bool:
+    """Whether a smaller part of an area can have the treatment of a larger one."""
+    if isinstance(one, Print) and isinstance(other, Print):
+        return other.screens[0].has_the_ruling(one.screens[0].period) and one.colours == other.colours
+    if isinstance(one, Dither) and isinstance(other, Dither):
+        ways = [(d.method == "floyd-steinberg", d.period, d.scale, d.colours) for d in (one, other)]
+        return ways[0] == ways[1]
+    if isinstance(one, Palette) and isinstance(other, Dither):  # Two of its colours.
+        return set(other.colours) <= set(one.colours)
+    return type(one) is type(other) or (isinstance(other, Other) and other.family == one.family)
+
+
+def _is_a_matrix(screen: Screen) -> bool:
+    """An ordered dither has a screen too, in step with its pixels."""
+    return any(map(screen.repeats_every, _MATRIX_SIDES))
+
+
+def as_tuples(colours: np.ndarray) -> tuple[tuple[int, ...], ...]:
+    return tuple(map(tuple, colours.tolist()))

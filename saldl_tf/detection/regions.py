@@ -1,0 +1,152 @@
+"""Finds the regions of a page: cells become areas, areas become outlines, and each is measured."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from saldl_tf.detection import areas
+from saldl_tf.detection.areas import Area
+from saldl_tf.detection.cell_map import CellMap, map_cells
+from saldl_tf.detection.edges import outlines
+from saldl_tf.detection.halftones import Halftone, Other, Print
+from saldl_tf.detection.measuring.measure import is_the_same, measure
+from saldl_tf.detection.measuring.plain_form import Grid, find_grid
+from saldl_tf.detection.outlines import Polygon, Shape
+from saldl_tf.runtime.tiling import Workers
+
+SMALLEST_SIDE = 16
+"""A picture with fewer pixels either way cannot hold a halftone."""
+
+FEATHER = 6
+"""A scan's result fades into the page over so many pixels, which its outline has to spare."""
+
+_LARGEST_SEEN_SCALE = 4  # The detector knows dots that are enlarged up to this much.
+_LEAST_SHARE_OF_FRAMES = 1 / 3
+# P(halftone) = 1 / (1 + exp(-slope * (strength - middle))); `tools/score_detection.py` fits them.
+_SLOPE, _MIDDLE = 1.0, 4.0
+
+
+@dataclasses.dataclass(frozen=True)
+class Region:
+    """One halftoned part of a page. See `outlines` for the points."""
+
+    outline: Polygon
+    halftone: Halftone
+    holes: tuple[Polygon, ...] = ()
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(self.outline, self.holes)
+
+
+def find_regions(frames: Sequence[np.ndarray], workers: Workers) -> tuple[list[Region], float]:
+    """The regions of a page, largest first, and the chance that it has any.
+
+    Args:
+        frames: the page as `[H, W, C]` uint8, or several frames of an animation, which is judged as a whole.
+    """
+    if min(frames[0].shape[:2]) < SMALLEST_SIDE:
+        return [], 0.0
+    grids = {find_grid(frame) for frame in frames}
+    grid = next(iter(grids)) if len(grids) == 1 else Grid()
+    grid = grid if max(grid.scale) > _LARGEST_SEEN_SCALE else Grid()
+    maps = [map_cells(grid.shrink(frame), workers) for frame in frames]
+    peaks = np.array([areas.strengths(cells).max() for cells in maps])
+    typical = float(np.quantile(peaks, 1 - _LEAST_SHARE_OF_FRAMES, method="higher"))
+    chance = 1 / (1 + math.exp(-_SLOPE * (typical - _MIDDLE)))
+    if typical <= areas.BAR:
+        return [], chance
+    fullest = int(np.argmax([np.count_nonzero(cells.evidence > 0) for cells in maps]))
+    cells = CellMap.overlaid(maps) if len(maps) > 1 else maps[0]
+    return _Survey(frames[fullest], grid, cells, workers).regions(), chance
+
+
+def measure_shape(pixels: np.ndarray, shape: Shape, workers: Workers) -> Halftone:
+    """The halftone in a part of `[H, W, C]` uint8 that the user says has one."""
+    cells = map_cells(pixels[shape.box(*pixels.shape[:2])], workers)
+    weights = 1 / (1 + np.exp(-cells.evidence))
+    return measure(pixels, shape, np.tensordot(weights / weights.sum(), cells.looks / 255, 2))
+
+
+@dataclasses.dataclass(frozen=True)
+class _Survey:
+    """`cells` are those of the page with the enlargement `grid` undone."""
+
+    pixels: np.ndarray
+    grid: Grid
+    cells: CellMap
+    workers: Workers
+
+    @functools.cached_property
+    def _small(self) -> np.ndarray:
+        return self.grid.shrink(self.pixels)
+
+    def regions(self) -> list[Region]:
+        cells = self.cells
+        found = areas.find_areas(cells, areas.strengths(cells))
+        found = [part for area in found for part in areas.split_at_gutters(area, self._small)]
+        found = areas.with_fragments(
+            [p for parts in self.workers.map(self._parts, found) for p in parts], cells
+        )
+        if areas.fills_the_page(found, cells):
+            found = [areas.united([*found, areas.marked(cells)])]
+        measured = [r for regions in self.workers.map(self._regions, found) for r in regions]
+        return _with_borrowed_screens(sorted(measured, key=lambda region: -region.shape.area()))
+
+    def _parts(self, area: Area) -> list[Area]:
+        """Parts that look different stay apart only if they also measure so."""
+        if len(parts := areas.split_by_look(area, self.cells)) == 1:
+            return parts
+        groups: list[tuple[Halftone, list[Area]]] = []
+        for part in parts:
+            halftone = self._measure(part, self._shapes(part, 0))
+            if (group := next((g for known, g in groups if is_the_same(known, halftone)), None)) is None:
+                groups.append((halftone, [part]))
+            else:
+                group.append(part)
+        return [areas.united(group) for _, group in groups]
+
+    def _regions(self, area: Area) -> list[Region]:
+        whole = areas.completed(area, self.cells)
+        shapes = self._shapes(whole, 0)
+        halftone = self._measure(area, shapes)
+        if is_feathered(halftone):
+            shapes = self._shapes(whole, FEATHER)
+        return [Region(shape.outline, halftone, shape.holes) for shape in shapes]
+
+    def _shapes(self, area: Area, margin: int) -> list[Shape]:
+        return [self._enlarged(shape) for shape in outlines(area, self._small, self.cells, margin)]
+
+    def _enlarged(self, shape: Shape) -> Shape:
+        scale, cut = (np.array(pair[::-1]) for pair in (self.grid.scale, self.grid.cut))
+        outline, *holes = (
+            tuple(map(tuple, (np.array(points) * scale - cut).clip(0, self.pixels.shape[1::-1]).tolist()))
+            for points in (shape.outline, *shape.holes)
+        )
+        return Shape(outline, tuple(holes))
+
+    def _measure(self, area: Area, shapes: list[Shape]) -> Halftone:
+        if not shapes:
+            return Other()
+        return measure(self.pixels, max(shapes, key=Shape.area), area.looks(self.cells))
+
+
+def is_feathered(halftone: Halftone) -> bool:
+    """Scans are, since their paper is smoothed too. Dots of exact colours end where the picture does."""
+    return isinstance(halftone, Other) or (isinstance(halftone, Print) and not halftone.colours)
+
+
+def _with_borrowed_screens(regions: list[Region]) -> list[Region]:
+    """A page is printed with one set of screens, so a print too small or faint to measure has those."""
+    scans = (r.halftone for r in regions if isinstance(r.halftone, Print) and not r.halftone.colours)
+    if not (lender := next(scans, None)):
+        return regions
+    return [
+        dataclasses.replace(region, halftone=lender)
+        if isinstance(region.halftone, Other) and region.halftone.family == lender.family
+        else region
+        for region in regions
+    ]

@@ -1,0 +1,1 @@
+"""One treatment for each kind of halftone, each with the conditioning that its models take."""

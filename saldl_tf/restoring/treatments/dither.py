@@ -1,0 +1,82 @@
+"""Restores a dither of two colours, and makes the conditioning of `dither`, in training too."""
+
+import cv2
+import numpy as np
+
+from saldl_tf.detection import kinds
+from saldl_tf.detection.halftones import Dither
+from saldl_tf.detection.kinds import KINDS
+from saldl_tf.detection.measuring.matrices import estimate_matrix
+from saldl_tf.restoring.treatments.tiled import Conditioning, Crop, Inference, Style, Treatment
+from saldl_tf.restoring.treatments.two_tone import plain_dots, sparing_others
+from saldl_tf.runtime.tiling import Window, grown, relative
+
+NO_THRESHOLD = 128
+_DEMODULATION_SIGMAS = (6, 3, 2)
+DEMODULATION_HALO = 3 * sum(_DEMODULATION_SIGMAS)
+_SOFTNESS = 0.03
+
+
+def treat(crop: Crop, halftone: Dither, style: Style) -> Treatment:
+    """Turns the dots upright, since error diffusion has a direction."""
+    (dots, colours, grid), orientation = plain_dots(crop, halftone), halftone.orientation or "upright"
+    usual = "dither"
+    if halftone.method == "floyd-steinberg":
+        usual = "fs-fast" if style.fast else "fs-best"
+    dots, own = kinds.set_upright(dots, orientation), crop.mask() if halftone.period else None
+    if own is not None:
+        own = kinds.set_upright(grid.shrink(own), orientation)
+    told = conditioning(dots, halftone.method or halftone.likeliest, halftone.period, own)
+    inference = Inference(style.model_for("dither", usual), dots, told, style.tone == "linear", colours)
+    return sparing_others(inference.treatment(crop.pixels.shape, grid, orientation), crop, halftone)
+
+
+def conditioning(
+    dots: np.ndarray, kind: str | None = None, period: int | None = None, own: np.ndarray | None = None
+) -> Conditioning:
+    """For `[H, W, 1]` uint8 dots, of which the `[H, W]` bool `own` have the matrix."""
+    count = dots[..., 0].size if own is None else np.count_nonzero(own)
+    if period and (
+        count < period**2 * (25 if kind == "clustered-dot" else 80) or min(dots.shape[:2]) < period
+    ):
+        period = None  # From so few repeats, the estimate is mostly the picture's own ghost.
+    matrix = estimate_matrix(dots[..., 0], period, own) if period else np.full((1, 1), NO_THRESHOLD, np.uint8)
+
+    def thresholds(window: Window) -> np.ndarray:
+        rows, columns = (np.r_[span] % len(matrix) for span in window)
+        return matrix[rows].take(columns, 1)
+
+    def demodulated(window: Window) -> np.ndarray:
+        wide = grown(window, DEMODULATION_HALO, dots.shape)
+        return demodulate(np.ascontiguousarray(dots[wide][..., 0]), thresholds(wide))[relative(window, wide)]
+
+    return {
+        "thresholds": lambda window, _: thresholds(window)[..., None],
+        "demodulated": lambda window, halftone: demodulated(window)[..., None] if period else halftone,
+        "kind": lambda *_: kind_hint(kind),
+    }
+
+
+def demodulate(dots: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    """Takes the screen out of an ordered dither: a smooth estimate, plus the dots that it fails to predict.
+
+    What is left looks alike for every matrix, so one small network serves them all.
+
+    Args:
+        dots: `[H, W]` uint8.
+        thresholds: `[H, W]` uint8.
+
+    Returns:
+        `[H, W]` float32, near 0..1. It is exact `DEMODULATION_HALO` pixels from the edge.
+    """
+    result = white = dots / np.float32(255)
+    for sigma in _DEMODULATION_SIGMAS:
+        smooth = cv2.GaussianBlur(result, (6 * sigma + 1,) * 2, sigma)
+        predicted = 1 / (1 + cv2.exp((thresholds / np.float32(255) - smooth) / _SOFTNESS))
+        result = smooth + white - predicted
+    return result
+
+
+def kind_hint(kind: str | None) -> np.ndarray:
+    """`[1, 1, kinds]` uint8: 255 for the kind, or all zeros if it is unknown."""
+    return np.array([[[255 * (name == kind) for name in KINDS]]], np.uint8)

@@ -1,0 +1,41 @@
+"""Restores a dither among several colours, and makes the conditioning of `palette`, in training too."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from saldl_tf.detection.halftones import Palette
+from saldl_tf.detection.measuring.plain_form import Grid, colour_gaps
+from saldl_tf.files.samples import convert
+from saldl_tf.restoring.treatments.tiled import Conditioning, Crop, Inference, Style, Treatment
+
+
+def treat(crop: Crop, halftone: Palette, style: Style) -> Treatment:
+    grid = Grid.at(crop.corner, halftone.scale, halftone.offset)
+    dots = grid.shrink(convert(crop.pixels, np.uint8))
+    told = conditioning(dots, np.array(halftone.colours, np.uint8) if halftone.colours else None)
+    inference = Inference(style.model_for("palette", "palette"), dots, told, style.tone == "linear")
+    return inference.treatment(crop.pixels.shape, grid)
+
+
+def conditioning(dots: np.ndarray, palette: np.ndarray | None) -> Conditioning:
+    """For `[H, W, C]` uint8. With no palette, the model is told that the colours have no gaps."""
+    if palette is None:
+        return {"gaps": lambda _, halftone: 0 * halftone[..., :1]}
+    gaps = palette_gaps(np.unique(palette, axis=0))
+    return {"gaps": lambda window, _: gaps(dots[window])[..., None]}
+
+
+def palette_gaps(palette: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """For a sorted palette, what gives the `[H, W]` uint8 gaps of a picture, on a square-root scale."""
+    codes, gaps = _codes(palette), np.sqrt(255 * colour_gaps(palette)).round().astype(np.uint8)
+    return lambda pixels: gaps.take(np.searchsorted(codes, _codes(pixels)), mode="clip")
+
+
+def _codes(pixels: np.ndarray) -> np.ndarray:
+    """One uint32 for each colour of a `[..., C]` uint8 array, in the order that the colours sort in."""
+    codes = pixels[..., 0].astype(np.uint32)
+    for channel in range(1, pixels.shape[-1]):
+        codes <<= 8
+        codes |= pixels[..., channel]
+    return codes

@@ -1,0 +1,166 @@
+"""Restores a scan of a print, with a model that is fitted to its period and noise."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from saldl_tf.detection.halftones import Print
+from saldl_tf.detection.measuring.spectrum import brightness
+from saldl_tf.files.samples import convert
+from saldl_tf.restoring.treatments.dot_pattern import INKS, DotPattern
+from saldl_tf.restoring.treatments.tiled import Conditioning, Crop, Inference, Style, Treatment
+from saldl_tf.restoring.treatments.two_tone import plain_dots, sparing_others
+from saldl_tf.runtime.catalogue import load_model
+from saldl_tf.runtime.model import Model, Planes
+
+LONGEST_PERIOD, LONGEST_FAST_PERIOD = 8.5, 3.9
+_NOISE_SIDE = 32
+_LONGEST_FINE_PERIOD = 2.4
+_FAINT = 1.5  # In levels.
+
+
+def treat(crop: Crop, halftone: Print, style: Style) -> Treatment:
+    pixels, colours, grid = crop.pixels, None, None
+    if halftone.colours:
+        pixels, colours, grid = plain_dots(crop, halftone)
+    scale, stored = grid.mean_scale if grid else 1, convert(pixels, np.uint8)
+    longest = period(halftone) / scale
+    fine = (
+        bool(halftone.screens) and not grid and longest / _factor(longest, style.fast) < _LONGEST_FINE_PERIOD
+    )
+    usual = "print-fine" if fine else "print"
+    network = load_model(usual) if style.model == "print" else style.model_for("print", usual)
+    faint = max((screen.amplitude or 255 for screen in halftone.screens), default=255) < _FAINT
+    model = descreener(network, stored, longest, fast=style.fast, faint=faint)
+    told = conditioning(stored, [scale * s.frequency for s in halftone.screens if s.angle is not None])
+    treatment = Inference(model, pixels, told, style.tone == "linear", colours).treatment(
+        crop.pixels.shape, grid
+    )
+    return sparing_others(treatment, crop, halftone) if grid else treatment
+
+
+def period(halftone: Print) -> float:
+    """The longest, since the network leaves what is too coarse for it."""
+    return max((screen.period for screen in halftone.screens), default=1)
+
+
+def conditioning(pixels: np.ndarray, frequencies: Sequence[complex]) -> Conditioning:
+    pattern = DotPattern(pixels, frequencies)
+    return {"pattern": lambda window, _: pattern(window)}
+
+
+def _factor(period: float, fast: bool) -> int:
+    """How much a scan is shrunk."""
+    return max(math.ceil(period / LONGEST_PERIOD), fast * min(4, math.ceil(period / LONGEST_FAST_PERIOD)))
+
+
+def descreener(
+    model: Model,
+    pixels: np.ndarray,
+    period: float,
+    *,
+    fast: bool = False,
+    faint: bool = False,
+) -> Model:
+    """The model for one `[H, W, C]` uint8 scan: told about it, and run on a copy that is small enough.
+
+    It takes the planes `halftone` and `pattern`, at the scan's size.
+
+    Args:
+        faint: the lens has all but removed the screen, so no more than the noise may be taken away,
+            except at strong edges, where the dots that they cut still show.
+    """
+    factor = _factor(period, fast)
+    told = {"screened": 1.0, "noise": noise_hint(pixels, factor) / 255}
+    noise = 2 * _calmest(pixels, factor, (0.35, 1), 3) / 255 if faint else 1
+
+    def network(scan: np.ndarray, pattern: np.ndarray) -> np.ndarray:
+        hints = {name: np.full_like(scan[..., :1], value) for name, value in told.items()}
+        [tones] = model.run(hints | {"halftone": scan, "pattern": pattern}, ("output",))
+        np.copyto(tones, scan, where=_is_blank(scan))
+        if not faint:
+            return tones
+        removed = scan - tones.clip(0, 1)
+        power, mean, square = (
+            cv2.GaussianBlur(plane, (13, 13), 2.5)[..., None]
+            for plane in (brightness(removed**2), brightness(scan), brightness(scan) ** 2)
+        )
+        allowed = noise**2 + (0.55 * (square - mean**2)) ** 2  # The variance picks out type from texture.
+        return scan - removed * np.minimum(1, allowed / (power + 1e-9))
+
+    def shrinking(scan: np.ndarray, pattern: np.ndarray) -> np.ndarray:
+        small = _shrunk(scan, factor)
+        tones = network(small, _shrunk(pattern, factor))
+        # Where the network kept the finest detail that it saw, as in text, the finer detail is kept too.
+        parts = tones, small, _share_kept(small, tones.clip(0, 1))
+        tones, seen, kept = (_enlarged(part, factor)[: scan.shape[0], : scan.shape[1]] for part in parts)
+        return tones + (1.4 * kept).clip(0, 1) * (scan - seen)
+
+    def run(planes: Planes, outputs: tuple[str, ...]) -> list[np.ndarray]:
+        given, shift = (planes["halftone"], planes["pattern"]), factor // 2
+        if factor == 1:
+            return [network(*given)]
+        if fast:
+            return [shrinking(*given)]
+        # A second look, transposed and between the first one's pixels, makes other mistakes.
+        other = (cv2.copyMakeBorder(cv2.transpose(p), shift, 0, shift, 0, cv2.BORDER_REFLECT) for p in given)
+        return [(shrinking(*given) + cv2.transpose(shrinking(*other)[shift:, shift:])) / 2]
+
+    multiple, halo = model.card.multiple, model.card.halo + (factor > 1 or faint) * 2 * model.card.multiple
+    inputs = {"halftone": 3, "pattern": INKS}
+    card = dataclasses.replace(model.card, inputs=inputs, multiple=multiple * factor, halo=halo * factor)
+    return Model(card, run, tile=max(min(model.tile * factor, 1024), 4 * card.halo))
+
+
+def noise_hint(pixels: np.ndarray, factor: int = 1) -> int:
+    """The noise between the screens' peaks in the calmest mid-tones, from 0 to 255 on a log scale.
+
+    Close up, sand looks like the grain of rough paper. Only a smooth area elsewhere shows that it is not.
+
+    Args:
+        pixels: `[H, W, C]` uint8, which is measured as if it were shrunk by `factor`.
+    """
+    return int(np.clip(64 + 26 * np.log2(_calmest(pixels, factor, (0.05, 0.3), 10) + 0.1), 0, 255))
+
+
+def _calmest(pixels: np.ndarray, factor: int, band: tuple[float, float], percentile: float) -> float:
+    """The floor of the spectrum within a band, in the calmest squares. White noise gives 0.6 of its sigma."""
+    side = _NOISE_SIDE * factor
+    tops, lefts = (np.linspace(0, n - side, min(n // side, 24)).astype(int) for n in pixels.shape[:2])
+    if not len(tops) * len(lefts):
+        return 5
+    column = np.vstack([pixels[top : top + side, left : left + side] for top in tops for left in lefts])
+    squares = _shrunk(brightness(column), factor).reshape(-1, _NOISE_SIDE, _NOISE_SIDE)
+    tones, taper = squares.mean((1, 2)), np.outer(*[np.hanning(_NOISE_SIDE)] * 2)
+    middling = (tones > 40) & (tones < min(225, 0.88 * np.percentile(squares[:, ::4, ::4], 98)))
+    waves = np.abs(np.fft.rfft2((squares - tones[:, None, None]) * (taper / np.linalg.norm(taper))))
+    radius = np.hypot(np.fft.fftfreq(_NOISE_SIDE)[:, None], np.fft.rfftfreq(_NOISE_SIDE))
+    levels = np.percentile(waves[:, (radius > band[0]) & (radius < band[1])], 30, 1)
+    return float(np.percentile(levels[middling] if middling.sum() > 3 else levels, percentile))
+
+
+def _is_blank(scan: np.ndarray) -> np.ndarray:
+    """Where nothing varies for a period around, as on clipped paper, which must stay pure."""
+    side = 2 * math.ceil(LONGEST_PERIOD) + 1
+    spread = cv2.morphologyEx(brightness(scan), cv2.MORPH_GRADIENT, np.ones((side, side), np.uint8))
+    return (spread == 0)[..., None]
+
+
+def _share_kept(scan: np.ndarray, tones: np.ndarray) -> np.ndarray:
+    """`[H, W, 1]`: the local regression of the result's fine detail on the scan's."""
+    before, after = (picture - cv2.GaussianBlur(picture, (3, 3), 0.6) for picture in (scan, tones))
+    both, own = (cv2.GaussianBlur(brightness(before * other), (5, 5), 0.7) for other in (after, before))
+    return (both / (own + 3e-5)).clip(0, 1)[..., None]
+
+
+def _shrunk(plane: np.ndarray, factor: int) -> np.ndarray:
+    bottom, right = (-length % factor for length in plane.shape[:2])
+    whole = cv2.copyMakeBorder(plane, 0, bottom, 0, right, cv2.BORDER_REFLECT)
+    return np.atleast_3d(cv2.resize(whole, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA))
+
+
+def _enlarged(plane: np.ndarray, factor: int) -> np.ndarray:
+    return np.atleast_3d(cv2.resize(plane, None, fx=factor, fy=factor, interpolation=cv2.INTER_CUBIC))

@@ -1,0 +1,259 @@
+"""Pages for the detector: halftones among text, drawings and photographs, and pages with none."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from PIL import Image
+
+from saldl_tf.detection.looks import detector_inputs
+from saldl_tf.detection.measuring.spectrum import brightness
+from saldl_tf.halftoning.press import grain
+from saldl_tf.synthesis import aftermath, drawings, pieces, random_palettes, scenes
+from saldl_tf.synthesis.pieces import Piece, Shape
+from saldl_tf.synthesis.random_machines import between
+from saldl_tf.synthesis.random_plates import SIDE
+
+_SHARES = {
+    "digital": 24,
+    "old screen": 2,
+    "scanned": 24,
+    "real screen": 7,
+    "real clean": 15,
+    "photograph": 12,
+    "drawing": 17,
+}
+_FAINTEST = 0.6  # Levels of dots, root mean square, that still count as a halftone where there is no noise.
+
+
+@dataclasses.dataclass(frozen=True)
+class RealPictures:
+    """RGB uint8 pictures that are used as they are, and never as originals to halftone.
+
+    Attributes:
+        screened: scans that are screened all over.
+        unscreened: pictures with no halftone.
+    """
+
+    screened: Sequence[np.ndarray] = ()
+    unscreened: Sequence[np.ndarray] = ()
+
+
+def labelled_page(photograph: np.ndarray, rng: Generator, real: RealPictures) -> dict[str, np.ndarray]:
+    """The detector's inputs, with `content` (1 to keep, 2 for a halftone, 0 in doubt) and `look`."""
+    page, noise = _Maker(photograph, real, rng).page(scenes.draw_from(_SHARES, rng))
+    turn, mirror = int(rng.integers(4)), rng.random() < 0.5
+    rows, columns = (np.arange(SIDE) % length for length in page.look.shape)
+    pixels, dots, look = (
+        scenes.oriented(plane[rows].take(columns, 1), mirror, turn)
+        for plane in (page.pixels, page.dots, page.look)
+    )
+    content = _content(pixels, dots, look, noise)
+    told = look * (content == 2) * (look != pieces.UNTOLD)
+    return detector_inputs(pixels) | {"content": content, "look": told}
+
+
+def clean_page(photograph: np.ndarray, rng: Generator, real: RealPictures) -> np.ndarray:
+    """RGB uint8 with no halftone."""
+    return (
+        _Maker(photograph, real, rng).page(str(rng.choice(["real clean", "photograph", "drawing"])))[0].pixels
+    )
+
+
+def _content(pixels: np.ndarray, dots: np.ndarray, look: np.ndarray, noise: float) -> np.ndarray:
+    """A halftone counts where its dots outlived the lens and the compression. Solids near it are in doubt."""
+    if not look.any():
+        return np.ones_like(look)
+    grey, side = brightness(pixels), (17, 17)
+    shared, own = (cv2.blur(dots * other, side) for other in (grey - cv2.blur(grey, side), dots))
+    strength = shared / np.sqrt(own.clip(0) + 0.05) / (_FAINTEST + 0.2 * noise)
+    shown = ((strength > 1) & (look > 0)).view(np.uint8)
+    near = cv2.dilate((strength > 0.5).view(np.uint8), np.ones((33, 33), np.uint8)) & (look > 0)
+    return 1 + 2 * shown - (near | shown)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Maker:
+    photograph: np.ndarray
+    real: RealPictures
+    rng: Generator
+
+    def page(self, kind: str) -> tuple[Piece, float]:
+        """A page of up to `SIDE` pixels each way, and its noise in levels."""
+        rng = self.rng
+        if kind == "digital":
+            altered = rng.random() < 0.45
+            return self._as_served(self._digital(altered), plain=not altered)
+        if kind == "old screen":
+            return self._as_served(self._old_screen(), plain=0.8, smallest=0.9, largest=2)
+        if kind == "real screen" and self.real.screened:
+            return self._as_served(self._real_screen(), plain=0.5, largest=2.5)
+        if kind in ("scanned", "real screen"):
+            return self._scan(screened=True)
+        if rng.random() < 0.2:
+            return self._scan(screened=False)
+        clean = {"real clean": self._real_clean, "photograph": self._photograph, "drawing": self._drawing}
+        return self._as_served(pieces.plain(clean[kind]()), plain=0.5, smallest=0.4)
+
+    def _digital(self, altered: bool) -> Piece:
+        def picture(shape: Shape) -> Piece:
+            if self.rng.random() < 0.4:
+                return pieces.paletted(self.photograph, shape, self.rng)
+            return pieces.dithered(self.photograph, shape, self.rng, clumpy=not altered)
+
+        return self._pasted_up(self._background, picture)
+
+    def _old_screen(self) -> Piece:
+        """A home computer's: a few loud colours in oblong pixels, at times smeared along the lines."""
+        rng = self.rng
+        down, across = [(1, 2), (2, 1), (2, 2), (2, 3), (2, 4), (2, 4), (3, 2)][rng.integers(7)]
+        shape = -(-SIDE // down), -(-SIDE // across)
+        page = pieces.paletted(self.photograph, shape, rng, loud=True)
+        page = Piece(
+            *(p.repeat(down, 0).repeat(across, 1)[:SIDE, :SIDE] for p in (page.pixels, page.dots, page.look))
+        )
+        return aftermath.softened(page, (0.1, rng.uniform(0.5, 1.5))) if rng.random() < 0.4 else page
+
+    def _scan(self, screened: bool) -> tuple[Piece, float]:
+        rng, one_bit = self.rng, self.rng.random() < 0.13
+        yellowed = rng.exponential(0.06) * np.array([0.3, 1, 2.2]) + rng.normal(0, 0.01, 3)
+        paper = (
+            (rng.uniform(0.8, 1) - yellowed).clip(0.3, 1)
+            if rng.random() < 0.7 and not one_bit
+            else np.ones(3)
+        )
+        paper = paper.astype(np.float32)
+
+        def background() -> np.ndarray:
+            page = cv2.GaussianBlur(self._background(), (0, 0), between(0.3, 1.3, rng))
+            sizes = between(0.35, 1.5, rng), between(0.35, 1.5, rng)
+            mottle = between(0.3, 9, rng) * grain((SIDE, SIDE), sizes, rng)[..., None]
+            black = rng.uniform(0, 60)
+            return (
+                ((black + page * np.float32(1 - black / 255) + mottle) * paper).clip(0, 255).astype(np.uint8)
+            )
+
+        def picture(shape: Shape) -> Piece:
+            if rng.random() < 0.1:  # A laser printer's or an inkjet's dither.
+                piece = pieces.dithered(self.photograph, shape, rng, clumpy=False)
+                return aftermath.softened(piece, [rng.uniform(0.3, 0.7)] * 2)
+            return pieces.printed(self.photograph, shape, paper, rng, grey=one_bit)
+
+        page = self._pasted_up(background, picture) if screened else pieces.plain(background())
+        if rng.random() < 0.2:
+            page = aftermath.warped(page, rng)
+        if rng.random() < 0.14:
+            page = aftermath.resized(page, [between(0.4, 1.4, rng)] * 2, rng, smooth=True)
+        pixels, noise = aftermath.scanned(page.pixels, rng) if rng.random() < 0.85 else (page.pixels, 0)
+        if one_bit:
+            pixels, noise = aftermath.thresholded(pixels, rng), 30
+        return Piece(aftermath.saved(pixels, rng, 0.15 if one_bit else 0.6), page.dots, page.look), noise
+
+    def _pasted_up(self, background: Callable[[], np.ndarray], picture: Callable[[Shape], Piece]) -> Piece:
+        """One picture from edge to edge, or a few boxes, ovals or cut-outs on a background."""
+        rng, luck = self.rng, self.rng.random()
+        if luck < 0.45:
+            return picture((SIDE, SIDE))
+        page = picture((SIDE, SIDE)) if luck < 0.56 else pieces.plain(background())
+        planes = [plane.copy() for plane in (page.pixels, page.dots, page.look)]
+        for _ in range(rng.choice([1, 1, 2, 2, 3])):
+            height, width = (int(side) for side in rng.integers(40, SIDE, size=2))
+            top, left = (
+                int(rng.integers(-32, SIDE - side + 32).clip(0, SIDE - side)) for side in (height, width)
+            )
+            inside = np.ones((height, width), bool)
+            if page.look.any() and rng.random() < 0.5:  # A code or a caption on a tint.
+                piece = pieces.plain(background()[:height, :width].copy())
+            else:
+                piece = picture((height, width))
+            if rng.random() < 0.25:
+                y, x = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]
+                wobble = cv2.resize(scenes.smooth_field(32, 6, rng), (width, height))
+                inside = np.hypot(y, x) + rng.choice([0, 0.3]) * wobble < 1
+            elif rng.random() < 0.5:  # A gutter.
+                gap = int(rng.integers(2, 24))
+                around = np.s_[
+                    max(0, top - gap) : top + height + gap, max(0, left - gap) : left + width + gap
+                ]
+                for plane, value in zip(
+                    planes, (np.percentile(planes[0][::8, ::8], 90, (0, 1)), 0, 0), strict=True
+                ):
+                    plane[around] = value
+            for plane, new in zip(planes, (piece.pixels, piece.dots, piece.look), strict=True):
+                cv2.copyTo(new, inside.view(np.uint8), plane[top : top + height, left : left + width])
+        return Piece(*planes)
+
+    def _background(self) -> np.ndarray:
+        rng, luck = self.rng, self.rng.random()
+        if luck < 0.55:
+            coverage = drawings.text(rng)
+            if luck < 0.08:  # The smooth edges of type were dithered along with the pictures.
+                coverage = (
+                    np.asarray(Image.fromarray((255 * coverage).astype(np.uint8)).convert("1").convert("L"))
+                    / 255
+                )
+            return drawings.inked(coverage * (luck < 0.47), rng)
+        return (self._drawing if luck < 0.72 else self._real_clean if luck < 0.86 else self._photograph)()
+
+    def _drawing(self) -> np.ndarray:
+        return drawings.drawing(self.photograph, self.rng)
+
+    def _photograph(self) -> np.ndarray:
+        rng, luck = self.rng, self.rng.random()
+        picture = scenes.vary(self.photograph, rng, SIDE)
+        if luck < 0.3:
+            palette, picture = random_palettes.random_palette(picture, rng)
+            return random_palettes.undithered(picture, palette)
+        if luck < 0.42:  # Film grain, or a sensor in the dark.
+            size, channels = between(0.2, 1.2, rng), rng.choice([1, 3])
+            noise = np.dstack([grain((SIDE, SIDE), (size, size), rng) for _ in range(channels)])
+            return (picture + between(2, 25, rng) * noise).clip(0, 255).astype(np.uint8)
+        return picture
+
+    def _real_clean(self) -> np.ndarray:
+        return self._one_of(self.real.unscreened) if self.real.unscreened else self._drawing()
+
+    def _real_screen(self) -> Piece:
+        def picture(shape: Shape) -> Piece:
+            return pieces.real_screen(
+                np.ascontiguousarray(self._one_of(self.real.screened)[: shape[0], : shape[1]])
+            )
+
+        return (
+            self._pasted_up(self._real_clean, picture) if self.rng.random() < 0.4 else picture((SIDE, SIDE))
+        )
+
+    def _one_of(self, pictures: Sequence[np.ndarray]) -> np.ndarray:
+        rng = self.rng
+        picture = scenes.turned(pictures[int(rng.integers(len(pictures)))], rng)
+        rows, columns = (
+            (rng.integers(max(1, n - SIDE + 1)) + np.arange(SIDE)) % n for n in picture.shape[:2]
+        )
+        picture = picture[rows].take(columns, 1)
+        return aftermath.recoloured(picture, rng) if rng.random() < 0.4 else picture
+
+    def _as_served(
+        self, page: Piece, plain: float, smallest: float = 0.55, largest: float = 4
+    ) -> tuple[Piece, float]:
+        """As it is with the chance `plain`; otherwise resized, photographed or compressed."""
+        rng, noise = self.rng, 0.0
+        if rng.random() < plain:
+            return page, noise
+        luck = rng.random()
+        if luck < 0.25:
+            factors = [(2, 2), (2, 2), (3, 3), (4, 4), (2, 1), (1, 2), (2, 4), (2, 3)][rng.integers(8)]
+            page = aftermath.resized(page, np.minimum(factors, int(largest)).tolist(), rng)
+        elif luck < 0.65:
+            page = aftermath.resized(page, [between(smallest, 0.75 * largest, rng)] * 2, rng)
+        if rng.random() < 0.12:
+            page = aftermath.softened(page, [rng.uniform(0.3, 0.9)] * 2)
+        if rng.random() < 0.1:
+            page = aftermath.warped(page, rng)
+        pixels = page.pixels
+        if rng.random() < 0.12:
+            pixels, noise = aftermath.scanned(pixels, rng)
+        if rng.random() < 0.04 and not page.look.any():
+            pixels, noise = aftermath.thresholded(pixels, rng), 30
+        return Piece(aftermath.saved(pixels, rng, 0.85 if luck > 0.65 else 0.3), page.dots, page.look), noise
