@@ -109,6 +109,21 @@ def test_the_three_exports_agree_at_any_size(run, dots):
     assert np.abs(restored - saved.serve(batch[:, ::-1]).numpy()[0, ..., 0].astype(int)).max() <= 1
 
 
+def test_every_conversion_to_onnx_gives_outputs_of_the_right_shape(run, tmp_path):
+    """The converter is not deterministic. Left to itself, it gets one in six wrong."""
+    import keras
+    import onnxruntime
+
+    from saldl_tf.training.export import _write_onnx
+
+    model = keras.saving.load_model(run / "export/model.keras")
+    for _ in range(12):
+        _write_onnx(model, {"halftone": 1}, tmp_path / "model.onnx")
+        session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+        outputs = session.run(None, {"halftone": np.zeros((2, 9, 7, 1), np.float32)})
+        assert {output.shape for output in outputs} == {(2, 9, 7, 1)}
+
+
 def test_export_runs_alone(run, tmp_path):
     copy = shutil.copytree(run, tmp_path / "run", ignore=shutil.ignore_patterns("export"))
     assert export.main([str(copy)]) == 0

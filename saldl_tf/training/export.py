@@ -79,7 +79,15 @@ def _write_onnx(model: keras.Model, inputs: dict[str, int], path: Path) -> None:
     import tensorflow as tf
     import tf2onnx
 
-    graph = tf.function(lambda *planes: model(dict(zip(inputs, planes, strict=True))), autograph=False)
+    def run(*planes: tf.Tensor) -> dict[str, tf.Tensor]:
+        # When tf2onnx simplifies a reshape that ends the graph, it sometimes leaves an extra axis on the
+        # output. This reshape, which changes nothing, keeps any other from being the last.
+        outputs = model(dict(zip(inputs, planes, strict=True)))
+        return {
+            name: tf.reshape(y, [*tf.unstack(tf.shape(y))[:-1], y.shape[-1]]) for name, y in outputs.items()
+        }
+
+    graph = tf.function(run, autograph=False)
     with contextlib.redirect_stdout(io.StringIO()):
         proto, _ = tf2onnx.convert.from_function(graph, _signature(inputs, "float32"), opset=17)
     onnx.save(proto, path)
@@ -101,5 +109,7 @@ def _check_agreement(folder: Path, inputs: dict[str, int]) -> None:
         )[0],
     }
     for name, output in others.items():
+        if output.shape != served.shape:
+            raise InputError(f"export failed: {name} gives the shape {output.shape}; expected {served.shape}")
         if not (gap := np.abs((255 * output.clip(0, 1)).round() - served).max()) <= 1:
             raise InputError(f"export failed: {name} differs from the SavedModel by {gap} grey levels")
