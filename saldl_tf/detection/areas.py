@@ -12,12 +12,14 @@ from saldl_tf.detection.cell_map import CellMap
 from saldl_tf.detection.looks import CELL, LOOKS
 from saldl_tf.runtime.tiling import Window
 
-BAR = 2.5  # The strength that an area needs by itself.
+BAR = 3.5  # The strength that an area needs by itself.
 _BEYOND_DOUBT, _LOWERED_BAR = 5.5, 1.5  # With one such area on the page, what others like it need.
 _SQUARES = {5: 1.0, 11: 1.3}  # Sides in cells, and how much their mean evidence counts.
 _DOUBTFUL, _SURELY_CLEAN = -2, -4
+_REACH = 3  # In cells, into doubtful ones.
 _FLAT, _MARKED = 3, 40  # A cell's spread in levels: at most on blank paper, and at least where there is ink.
-_OWN_LOOK, _OWN_SIDE = 0.8, 7  # A square of so many cells with that chance of another look is a neighbour.
+_OWN_SIDE = 7  # In cells, the least of a picture that is told from its neighbour.
+_ALIKE, _TYPICAL = 0.2, 0.75  # The likeness under which looks differ, and that at which they are of one kind.
 _GUTTER, _NARROWEST = 6, 64  # In pixels: the least gap between pictures, and from gap to gap.
 _FIRST_PRINT = LOOKS.index("finest-print")
 
@@ -84,20 +86,31 @@ def runs(flags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def split_by_look(area: Area, cells: CellMap) -> list[Area]:
     """The parts of an area that surely look different, as two pictures do that touch."""
-    looks, inside = cells.looks[area.box] * area.mask[..., None], area.mask.astype(np.uint8)
-    sure = cv2.blur(looks, (_OWN_SIDE,) * 2, borderType=cv2.BORDER_CONSTANT) > 255 * _OWN_LOOK
-    present = np.flatnonzero(sure.any((0, 1)))
-    if len(present) < 2:
+    looks, side = cells.looks[area.box], (_OWN_SIDE,) * 2
+    inner = (
+        cv2.erode(area.mask.view(np.uint8), np.ones(side), borderType=cv2.BORDER_CONSTANT, borderValue=0) > 0
+    )
+    if not inner.any():
         return [area]
-    best = present[cv2.blur(looks[..., present], (3, 3)).argmax(2)]
-    cores = np.zeros(inside.shape, np.int32)
-    parts = (part for look in present for part in _components((best == look) & area.mask, sure[..., look]))
-    for number, part in enumerate(parts, 1):
+    # Each next kind is the square that is least like the kinds so far.
+    means = cv2.blur(looks, side)
+    squares = means[inner]
+    kinds = [squares[_likeness(squares, squares.mean(0)).argmin()]]
+    while (nearest := np.max([_likeness(squares, kind) for kind in kinds], 0)).min() < _ALIKE:
+        kinds.append(squares[nearest.argmin()])
+    if len(kinds) < 2:
+        return [area]
+    near, wide = (np.array([_likeness(m, kind) for kind in kinds]) for m in (cv2.blur(looks, (3, 3)), means))
+    best, cores = near.argmax(0), np.zeros(inner.shape, np.int32)
+    masks = (((best == n) & area.mask, inner & (wide[n] > _TYPICAL)) for n in range(len(kinds)))
+    for number, part in enumerate((part for mask, seeds in masks for part in _components(mask, seeds)), 1):
         cores[part.box][part.mask] = number
+    if cores.max() < 2:
+        return [area]
     # What belongs to no part goes to the nearest.
-    nearest = cv2.distanceTransformWithLabels(
+    _, nearest = cv2.distanceTransformWithLabels(
         (cores == 0).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
-    )[1]
+    )
     owner = cores[cores > 0][nearest - 1]
     return _by_size([_tight(area.box, (owner == number) & area.mask) for number in np.unique(owner)])
 
@@ -111,16 +124,15 @@ def united(areas: list[Area]) -> Area:
 
 
 def with_fragments(areas: list[Area], cells: CellMap) -> list[Area]:
-    """Joins each area to a larger one that looks the same and lies around it. Solids break up a picture."""
-    groups: list[tuple[Area, int, list[Area]]] = []
+    """Joins each area to a larger one around it, unless it is a picture of its own. Solids break a picture up."""
+    groups: list[list[Area]] = []
     for area in _by_size(areas):
-        look = int(area.looks(cells).argmax())
-        hosts = (group for host, its, group in groups if its == look and _overlap(area, host) > 0.5)
+        hosts = (g for g in groups if _overlap(area, g[0]) > 0.5 and not _stands_out(area, g[0], cells))
         if (group := next(hosts, None)) is None:
-            groups.append((area, look, [area]))
+            groups.append([area])
         else:
             group.append(area)
-    return [united(group) for *_, group in groups]
+    return [united(group) for group in groups]
 
 
 def fills_the_page(areas: list[Area], cells: CellMap) -> bool:
@@ -128,9 +140,8 @@ def fills_the_page(areas: list[Area], cells: CellMap) -> bool:
     sizes = [area.mask.size for area in areas]
     if not areas or 2 * sizes[0] < cells.evidence.size or sum(sizes[1:]) > sizes[0] / 8:
         return False
-    looks = {int(area.looks(cells).argmax()) for area in areas}
     content = (cells.evidence < _SURELY_CLEAN) & (cells.spread > _FLAT)
-    return len(looks) == 1 and int(content.sum()) < 2
+    return int(content.sum()) < 2 and not any(_stands_out(area, areas[0], cells) for area in areas[1:])
 
 
 def marked(cells: CellMap) -> Area:
@@ -142,7 +153,7 @@ def marked(cells: CellMap) -> Area:
 def completed(area: Area, cells: CellMap) -> Area:
     """With the doubtful cells beside it, and with each gap in its box that holds nothing to keep."""
     evidence, spread, mask = cells.evidence[area.box], cells.spread[area.box], area.mask.astype(np.uint8)
-    for _ in range(3):
+    for _ in range(_REACH):
         mask |= cv2.dilate(mask, None) & (evidence > _DOUBTFUL)
     count, gaps = cv2.connectedComponents(1 - mask, connectivity=4)
     enclosed = np.ones(count, bool)
@@ -151,6 +162,18 @@ def completed(area: Area, cells: CellMap) -> Area:
     content = (evidence < _SURELY_CLEAN) & (spread > np.where(enclosed[gaps], _MARKED, _FLAT))
     empty = np.bincount(gaps[content], minlength=count) < 2
     return Area(area.box, empty[gaps] | (mask > 0))
+
+
+def _stands_out(area: Area, host: Area, cells: CellMap) -> bool:
+    return (
+        area.mask.sum() > _OWN_SIDE**2
+        and _likeness(255 * area.looks(cells), 255 * host.looks(cells)) < _ALIKE
+    )
+
+
+def _likeness(looks: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """The share that chances in 255ths have in common, along the last axis."""
+    return np.minimum(looks, other).sum(-1) / 255
 
 
 def _components(mask: np.ndarray, seeds: np.ndarray) -> list[Area]:

@@ -45,32 +45,31 @@ def _edge(pixels: np.ndarray, line: int, outwards: int, lanes: np.ndarray) -> in
     along = first + outwards * np.arange(-_INSIDE, _DOUBTFUL + _OUTSIDE)
     beyond = int(np.count_nonzero((along[_INSIDE:] >= 0) & (along[_INSIDE:] < len(pixels))))
     strip = pixels[np.ix_(along.clip(0, len(pixels) - 1), across)][: _INSIDE + beyond]
-    blank = (strip == strip[:, :1]).all((1, 2))
-    if (
-        count := _lines_before_gutter(blank[_INSIDE:], reaches_the_edge=beyond < _DOUBTFUL + _OUTSIDE)
-    ) is None:
-        count = beyond if beyond < _DOUBTFUL + 2 else _lines_of_picture(strip)
+    count = _lines_inside(strip, (strip == strip[:, :1]).all((1, 2))[_INSIDE:])
     return first + outwards * count + (outwards < 0)
 
 
-def _lines_before_gutter(blank: np.ndarray, reaches_the_edge: bool) -> int | None:
-    """Where the longest run of blank lines begins, if that is a gutter and begins among the doubtful ones."""
-    starts, stops = runs(blank)
-    lengths = (stops - starts) * (starts <= _DOUBTFUL)
+def _lines_inside(strip: np.ndarray, blank: np.ndarray) -> int:
+    """How many of a strip's doubtful lines are the picture's. `blank` is about those and all beyond."""
     if (
-        reaches_the_edge and len(blank) <= 2 * CELL
-    ):  # The picture's own last cell, where light tones leave gaps.
-        return None
-    return int(starts[lengths.argmax()]) if lengths.max(initial=0) >= _GUTTER else None
+        len(blank) < 2 * CELL + _GUTTER
+    ):  # The page ends with the picture, whose light tones leave blank lines.
+        return len(blank)
+    (starts, stops), doubtful = runs(blank), min(_DOUBTFUL, len(blank) - _GUTTER)
+    if blank[doubtful:].all():  # Nothing lies beyond, so sparse dots count too.
+        return int(starts[(stops - starts).argmax()])
+    change = _change_of_pattern(strip, doubtful)
+    lengths = (stops - starts) * (stops - starts >= _GUTTER) * (abs(starts - change) <= _GUTTER)
+    return int(starts[lengths.argmax()]) if lengths.any() else change
 
 
-def _lines_of_picture(strip: np.ndarray) -> int:
-    """How many doubtful lines have patterns more like those of the inside than of the outside."""
+def _change_of_pattern(strip: np.ndarray, count: int) -> int:
+    """How many of `count` doubtful lines have patterns more like those of the inside than of the outside."""
     grey = strip.mean(2)
     patterns = (grey[:, 4:] // 64).astype(int)
     for back in range(1, 5):  # Whether a pixel is the same as one before it, a little off, or far off.
         patterns = 3 * patterns + np.digitize(abs(grey[:, 4:] - grey[:, 4 - back : -back]), (0.1, 24))
-    inside, doubtful, outside = np.split(patterns, [_INSIDE, _INSIDE + _DOUBTFUL])
+    inside, doubtful, outside = np.split(patterns, [_INSIDE, _INSIDE + count])
     if not doubtful.size:
         return 2 * CELL
     counts = [np.bincount(part.ravel(), minlength=4 * 3**4) + 0.5 for part in (inside, outside)]

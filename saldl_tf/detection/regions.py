@@ -11,7 +11,7 @@ from saldl_tf.detection import areas
 from saldl_tf.detection.areas import Area
 from saldl_tf.detection.cell_map import CellMap, map_cells
 from saldl_tf.detection.edges import outlines
-from saldl_tf.detection.halftones import Halftone, Other, Print
+from saldl_tf.detection.halftones import Dither, Halftone, Other, Palette, Print
 from saldl_tf.detection.measuring.measure import is_the_same, measure
 from saldl_tf.detection.measuring.plain_form import Grid, find_grid
 from saldl_tf.detection.outlines import Polygon, Shape
@@ -24,6 +24,7 @@ FEATHER = 6
 """A scan's result fades into the page over so many pixels, which its outline has to spare."""
 
 _LARGEST_SEEN_SCALE = 4  # The detector knows dots that are enlarged up to this much.
+_BOX_SHARE = 0.85
 _LEAST_SHARE_OF_FRAMES = 1 / 3
 # P(halftone) = 1 / (1 + exp(-slope * (strength - middle))); `tools/score_detection.py` fits them.
 _SLOPE, _MIDDLE = 1.0, 4.0
@@ -103,7 +104,11 @@ class _Survey:
         groups: list[tuple[Halftone, list[Area]]] = []
         for part in parts:
             halftone = self._measure(part, self._shapes(part, 0))
-            if (group := next((g for known, g in groups if is_the_same(known, halftone)), None)) is None:
+            # Dithered pictures that touch are boxes. A patch of any other shape is a flat tone in one of them.
+            patch = isinstance(halftone, Dither | Palette) and part.mask.mean() < _BOX_SHARE
+            if (
+                group := next((g for known, g in groups if patch or is_the_same(known, halftone)), None)
+            ) is None:
                 groups.append((halftone, [part]))
             else:
                 group.append(part)

@@ -1,5 +1,7 @@
 """Draws what has fine or regular marks but no halftone, and so must be kept."""
 
+import functools
+
 import cv2
 import numpy as np
 from numpy.random import Generator
@@ -9,6 +11,8 @@ from saldl_tf.synthesis import scenes
 from saldl_tf.synthesis.charts import chart
 from saldl_tf.synthesis.random_machines import between
 from saldl_tf.synthesis.random_plates import SIDE
+
+_ROOMS = 64
 
 
 def drawing(photograph: np.ndarray, rng: Generator) -> np.ndarray:
@@ -86,15 +90,42 @@ def _codes(_: np.ndarray, rng: Generator) -> np.ndarray:
 
 
 def _maze(_: np.ndarray, rng: Generator) -> np.ndarray:
-    """Each room opens up or to the left; at times the walls are thinner than the ways."""
-    wall = int(rng.choice([1, 1, 1, 2, 3, 5]))
-    way = wall if rng.random() < 0.6 else wall + int(rng.integers(1, 7))
-    rooms = SIDE // (wall + way) + 1
-    grid, up = np.ones((2 * rooms, 2 * rooms), np.float32), rng.random((rooms, rooms)) < 0.5
-    grid[1::2, 1::2], grid[::2, 1::2] = 0, ~up
-    grid[1::2, ::2] = up if rng.random() < 0.5 else rng.random(up.shape) < 0.5
+    """At times the walls are thinner than the ways."""
+    wall = int(rng.choice([1, 1, 1, 1, 2, 3, 5]))
+    way = wall if rng.random() < 0.7 else wall + int(rng.integers(1, 7))
+    rooms = min(SIDE // (wall + way) + 1, _ROOMS)
+    grid = _carved(int(rng.integers(40)))[: 2 * rooms, : 2 * rooms]
     widths = np.tile([wall, way], rooms)
     return _filled(grid.repeat(widths, 0).repeat(widths, 1), rng)
+
+
+@functools.cache
+def _carved(seed: int) -> np.ndarray:
+    """Walls are 1. Going on from the newest room makes long ways, and from any room short ones."""
+    rng, grid = np.random.default_rng(seed), np.ones((2 * _ROOMS,) * 2, np.float32)
+    newest, rooms = rng.choice([1, rng.random()]), [(1, 1)]
+    grid[1, 1] = 0
+    while rooms:
+        index = -1 if rng.random() < newest else int(rng.integers(len(rooms)))
+        y, x = rooms[index]
+        around = (y - 2, x), (y + 2, x), (y, x - 2), (y, x + 2)
+        if not (new := [(v, u) for v, u in around if grid[v % len(grid), u % len(grid)]]):
+            rooms.pop(index)
+            continue
+        v, u = new[rng.integers(len(new))]
+        grid[(y + v) // 2 % len(grid), (x + u) // 2 % len(grid)] = grid[v % len(grid), u % len(grid)] = 0
+        rooms.append((v, u))
+    return grid
+
+
+def _cloud(_: np.ndarray, rng: Generator) -> np.ndarray:
+    """A scatter plot with a pixel for each point."""
+    coverage, spread = np.zeros((SIDE, SIDE), np.float32), between(15, 90, rng)
+    for _cluster in range(rng.choice([1, 1, 2, 3])):
+        points = rng.normal(size=(round(between(0.5, 20, rng) * spread**2), 2))
+        points = points @ (spread * (np.eye(2) + rng.normal(0, 0.2, (2, 2)))) + rng.uniform(0, SIDE, 2)
+        coverage[*points[((points >= 0) & (points < SIDE)).all(1)].astype(int).T] = 1
+    return coverage
 
 
 def _ruled(_: np.ndarray, rng: Generator) -> np.ndarray:
@@ -178,6 +209,7 @@ _COVERAGES = {
     "text": lambda _, rng: text(rng),
     "codes": _codes,
     "maze": _maze,
+    "cloud": _cloud,
     "ruled": _ruled,
     "traced": _traced,
     "speckled": _speckled,
@@ -191,7 +223,8 @@ _PICTURES = {
 _SHARES = {
     "text": 2.5,
     "codes": 5,
-    "maze": 1,
+    "maze": 1.3,
+    "cloud": 1,
     "ruled": 2,
     "traced": 2,
     "speckled": 1,

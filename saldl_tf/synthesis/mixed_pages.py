@@ -92,7 +92,7 @@ class _Maker:
             return self._as_served(self._real_screen(), plain=0.5, largest=2.5)
         if kind in ("scanned", "real screen"):
             return self._scan(screened=True)
-        if rng.random() < 0.2:
+        if rng.random() < 0.25:
             return self._scan(screened=False)
         clean = {"real clean": self._real_clean, "photograph": self._photograph, "drawing": self._drawing}
         return self._as_served(pieces.plain(clean[kind]()), plain=0.5, smallest=0.4)

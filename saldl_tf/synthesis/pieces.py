@@ -130,7 +130,10 @@ def printed(photograph: np.ndarray, shape: Shape, paper: np.ndarray, rng: Genera
     if pixels.shape[2] == 1:
         pixels, smooth = (pixels * paper).astype(np.uint8), smooth * paper
     look = _number("finest-print") + int(np.searchsorted(PRINT_PERIODS, period))
-    return _halftoned(pixels, smooth, look, max(7, period))
+    piece = _halftoned(pixels, smooth, look, max(7, period))
+    # Bare paper and solid ink have a grain of their own, but no dots.
+    tinted = (abs(plates.cover - 0.5) < 0.48).any(0) & (plates.solid < 0.5)
+    return dataclasses.replace(piece, dots=piece.dots * tinted)
 
 
 def _flat_tints(press: Press, rng: Generator) -> Plates:

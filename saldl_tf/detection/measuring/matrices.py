@@ -84,7 +84,7 @@ def _shortest(dots: np.ndarray, sample: np.ndarray, period: int) -> int:
 
 
 def _wrong_dots(dots: np.ndarray, period: int) -> float:
-    """The share that the matrix does not give back from the local tone, in the smoother parts of the picture."""
+    """The share that the matrix does not give back from the local tone, in the smoother parts."""
     thresholds = tiled(estimate_matrix(dots, period), *dots.shape)
     side = period * max(1, round(12 / period)) if period <= _USUAL else _USUAL
     wrong = (cv2.blur(dots, (side, side)) > thresholds) != (dots > 0)

@@ -18,6 +18,7 @@ from saldl_tf.detection.outlines import Shape
 _MATRIX_SIDES = (10, 12, 14, 16)  # And so their divisors.
 _LONGEST_SURE_MATRIX = 32  # Any screen nearly repeats at some long distance.
 _FINEST_IN_ONE_BIT = 1.75  # A scanner's threshold loses finer dots, and a dither makes them.
+_POSSIBLE = 0.15  # With this chance from the detector, a kind is worth checking.
 _FAMILY_OF_LOOK = np.array(
     [*[kinds.ERROR_DIFFUSION] * 2, kinds.RANDOM, *[kinds.ORDERED] * 2, kinds.PALETTE, *[kinds.PRINT] * 4]
 )
@@ -36,16 +37,17 @@ def measure(pixels: np.ndarray, shape: Shape, looks: np.ndarray) -> Halftone:
         planes = ((sample.channel(c), np.unique(levels)[:, None]) for c, levels in enumerate(colours.T))
         measured = (two_tone(*plane, 0.5) if len(plane[1]) == 2 else Keep() for plane in planes)
         return Planes(tuple(measured), as_tuples(colours))
-    if colours is not None and family == kinds.PALETTE and pixels.shape[2] < 4:
+    paletted = colours is not None and plain_form.is_a_palette(colours, sample.pixels)
+    if paletted and family == kinds.PALETTE:
         return palette(sample, colours)
-    screens = find_screens(sample) if screened > 0.3 else ()
+    screens = find_screens(sample) if screened + chance[kinds.PALETTE] > _POSSIBLE else ()
     if screens and family == kinds.PRINT and not _is_a_matrix(screens[0]):
         return Print(screens=screens)
     if near := plain_form.near_two_tone(sample.pixels):
         return replace(two_tone(sample, near.colours, screened), lossy=near.lossy)
-    if screens:
+    if screens and (screened > 0.5 or (len(screens) > 2 and not _is_a_matrix(screens[0]))):
         return Print(screens=screens)
-    if colours is not None and pixels.shape[2] < 4 and plain_form.is_a_palette(colours):
+    if paletted and plain_form.is_sharp(sample.core()):
         return palette(sample, colours)
     return Other(family, best_blur(sample))  # type: ignore[arg-type]
 
@@ -57,7 +59,7 @@ def two_tone(sample: Sample, colours: np.ndarray, screened: float) -> Dither | P
         screened: the chance that its dots are clustered.
     """
     found = dither(sample, colours)
-    if (screened > 0.3 or found.family == kinds.ORDERED) and not 0 < (
+    if (screened > _POSSIBLE or found.family == kinds.ORDERED) and not 0 < (
         found.period or 0
     ) <= _LONGEST_SURE_MATRIX:
         screens = find_screens(plain(sample, colours)[0])
@@ -97,7 +99,7 @@ def is_the_same(one: Halftone, other: Halftone) -> bool:
         return ways[0] == ways[1]
     if isinstance(one, Palette) and isinstance(other, Dither):  # Two of its colours.
         return set(other.colours) <= set(one.colours)
-    return type(one) is type(other) or (isinstance(other, Other) and other.family == one.family)
+    return type(one) is type(other) or isinstance(other, Other)
 
 
 def _is_a_matrix(screen: Screen) -> bool:

@@ -10,7 +10,6 @@ from PIL import Image
 from saldl_tf.runtime.tiling import Window
 
 LARGEST_SCALE = 16
-_MOST_GREYS = 32
 _LEAST_CONTRAST = 48
 _LUMA = np.array([0.299, 0.587, 0.114])
 
@@ -86,10 +85,17 @@ def is_separated(colours: np.ndarray) -> bool:
     return max(levels) == 2 and (len(levels) == 4 or len(colours) >= min(math.prod(levels), 6))
 
 
-def is_a_palette(colours: np.ndarray) -> bool:
-    """Colours one or two levels apart are a continuous tone, however few of them there are."""
-    few = len(colours) > 2 and (colours.shape[1] > 1 or len(colours) <= _MOST_GREYS)
-    return few and np.median(colour_gaps(colours)) > 1.5
+def is_a_palette(colours: np.ndarray, pixels: np.ndarray) -> bool:
+    """Colours that seldom come again, or lie a level or two apart, are a continuous tone however few they are."""
+    reused = pixels[..., 0].size > 8 * len(colours)
+    return len(colours) > 2 and pixels.shape[2] < 4 and reused and np.median(colour_gaps(colours)) > 1.5
+
+
+def is_sharp(pixels: np.ndarray) -> bool:
+    """Whether steps up and down follow each other at once, as a dither's do unless it was resized smoothly."""
+    dots = find_grid(pixels).shrink(pixels)[:512, :512].astype(np.float32)
+    steps = np.diff(dots, axis=1)
+    return float(np.sum(steps[:, 1:] * steps[:, :-1])) < -0.1 * float(np.sum(steps**2))
 
 
 def colour_gaps(palette: np.ndarray) -> np.ndarray:
