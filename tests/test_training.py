@@ -11,6 +11,7 @@ import time
 import numpy as np
 import pytest
 from conftest import ROOT, needs
+from PIL import Image
 
 import saldl_tf
 from saldl_tf import export, train
@@ -325,3 +326,39 @@ def test_bad_input_gets_one_line_and_changes_nothing(flags, said, run, records, 
     [line] = capsys.readouterr().err.splitlines()
     assert said in line
     assert before == {path: path.read_bytes() for path in run.rglob("*") if path.is_file()}
+
+
+RECIPE = """
+model = "detector"
+preset = "smoke"
+runs = [{{ minutes = 0.01, seed = 0 }}, {{ minutes = 0.01, seed = 1, mine = {{ looks = 9, keeps = 3 }} }}]
+[data]
+images = ["{0}"]
+screened = ["real/scan.png"]
+unscreened = [{{ manifest = "real/list.tsv", split = "train" }}]
+"""
+
+
+def test_a_recipe_trains_mines_and_trains_again(pictures, grey, tmp_path):
+
+    (real := tmp_path / "real").mkdir()
+    Image.fromarray(saldl_tf.halftone(grey, "print")).save(real / "scan.png")
+    Image.fromarray(grey).save(real / "clean.png")
+    (real / "list.tsv").write_text("file\tsplit\nclean.png\ttrain\nnever-read.png\tval\n")
+    (tmp_path / "recipe.toml").write_text(RECIPE.format(pictures.as_posix()))
+    command = [
+        sys.executable,
+        ROOT / "tools/make_weights.py",
+        "recipe.toml",
+        "--data",
+        ".",
+        "--output",
+        "out",
+    ]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    first, second = (Card.load(tmp_path / f"out/run-{n}/export") for n in (1, 2))
+    assert (second.restores, second.training["init"]) == (None, "run-1")
+    assert len(list((tmp_path / "out/mined-2").iterdir())) == 3
+    assert first.training["data"]["digest"] != second.training["data"]["digest"]
+    with pytest.raises(saldl_tf.InputError, match="does not restore"):
+        saldl_tf.restore(grey, tmp_path / "out/run-2")

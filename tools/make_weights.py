@@ -70,22 +70,29 @@ def make(flags: Namespace) -> int:
         recipe = msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), Recipe)
     except (ValueError, msgspec.ValidationError) as error:
         raise InputError(f"{path}: {error}") from error
-    data = {name: places(entries, flags.data) for name, entries in recipe.data.items()}
-    start: str | Path | None = recipe.start
+    data = {name: places(entries, flags.data.absolute()) for name, entries in recipe.data.items()}
+    start, output = recipe.start, flags.output.absolute()
+    output.mkdir(parents=True, exist_ok=True)
     for number, run in enumerate(recipe.runs, 1):
         if run.mine and start:
-            if not (mined := flags.output / f"mined-{number}").exists():
+            if not (mined := output / f"mined-{number}").exists():
                 shutil.rmtree(draft := mined.with_suffix(".part"), ignore_errors=True)
                 looks, keeps = (
                     max(1, round(count * flags.scale)) for count in (run.mine.looks, run.mine.keeps)
                 )
                 worst = mine_mistakes(
-                    Path(start), data["images"], data["unscreened"], draft, looks, keeps, run.seed
+                    start if start == recipe.start else output / start,
+                    data["images"],
+                    data["unscreened"],
+                    draft,
+                    looks,
+                    keeps,
+                    run.seed,
                 )
                 shell.say(f"mined {len(worst)} pages, of strengths from {worst[-1]:.1f} to {worst[0]:.1f}")
                 draft.rename(mined)
             data["unscreened"].append(mined)
-        folder = flags.output / f"run-{number}"
+        folder = f"run-{number}"  # A card names the run that it began from, and must not hold a path.
         words: list[object] = [
             "--model",
             recipe.model,
@@ -103,13 +110,13 @@ def make(flags: Namespace) -> int:
             *(["--init", start] if start else []),
         ]
         words += [word for name, paths in data.items() for word in (f"--{name}", *paths)]
-        if status := subprocess.call([sys.executable, "-m", "saldl_tf.train", *map(str, words)]):
+        if status := subprocess.call([sys.executable, "-m", "saldl_tf.train", *map(str, words)], cwd=output):
             return status
         start = folder
     if flags.ship:
         (WEIGHTS / recipe.model).mkdir(exist_ok=True)
         for name in (CARD, KERAS, ONNX):
-            shutil.copyfile(folder / "export" / name, WEIGHTS / recipe.model / name)
+            shutil.copyfile(output / folder / "export" / name, WEIGHTS / recipe.model / name)
     return 0
 
 

@@ -124,7 +124,7 @@ def united(areas: list[Area]) -> Area:
 
 
 def with_fragments(areas: list[Area], cells: CellMap) -> list[Area]:
-    """Joins each area to a larger one around it, unless it is a picture of its own. Solids break a picture up."""
+    """Solids break a picture up, so each area joins a larger one around it, unless it stands out."""
     groups: list[list[Area]] = []
     for area in _by_size(areas):
         hosts = (g for g in groups if _overlap(area, g[0]) > 0.5 and not _stands_out(area, g[0], cells))

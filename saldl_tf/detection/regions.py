@@ -104,7 +104,7 @@ class _Survey:
         groups: list[tuple[Halftone, list[Area]]] = []
         for part in parts:
             halftone = self._measure(part, self._shapes(part, 0))
-            # Dithered pictures that touch are boxes. A patch of any other shape is a flat tone in one of them.
+            # Dithered pictures that touch are boxes. A patch of another shape is a flat tone in one.
             patch = isinstance(halftone, Dither | Palette) and part.mask.mean() < _BOX_SHARE
             if (
                 group := next((g for known, g in groups if patch or is_the_same(known, halftone)), None)

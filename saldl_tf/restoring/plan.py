@@ -91,7 +91,8 @@ class Plan:
     def as_dict(self) -> dict[str, Any]:
         """As `saldl inspect --json` gives a page."""
         names = "width", "height", *SUMMARY, "dpi", "digest", "regions"
-        return {"format_version": FORMAT_VERSION} | {n: msgspec.to_builtins(getattr(self, n)) for n in names}
+        fields = msgspec.json.decode(msgspec.json.encode({name: getattr(self, name) for name in names}))
+        return {"format_version": FORMAT_VERSION} | fields
 
     def __str__(self) -> str:
         if not self.restored:

@@ -16,7 +16,7 @@ from saldl_tf.synthesis.mixed_pages import RealPictures, clean_page
 
 
 def mine_mistakes(
-    run: Path,
+    run: str | Path,
     images: Sequence[Path],
     unscreened: Sequence[Path],
     folder: Path,

@@ -86,13 +86,13 @@ def is_separated(colours: np.ndarray) -> bool:
 
 
 def is_a_palette(colours: np.ndarray, pixels: np.ndarray) -> bool:
-    """Colours that seldom come again, or lie a level or two apart, are a continuous tone however few they are."""
+    """Colours that seldom come again, or lie a level or two apart, are a continuous tone however few."""
     reused = pixels[..., 0].size > 8 * len(colours)
     return len(colours) > 2 and pixels.shape[2] < 4 and reused and np.median(colour_gaps(colours)) > 1.5
 
 
 def is_sharp(pixels: np.ndarray) -> bool:
-    """Whether steps up and down follow each other at once, as a dither's do unless it was resized smoothly."""
+    """Whether steps up and down follow at once, as a dither's do unless it was resized smoothly."""
     dots = find_grid(pixels).shrink(pixels)[:512, :512].astype(np.float32)
     steps = np.diff(dots, axis=1)
     return float(np.sum(steps[:, 1:] * steps[:, :-1])) < -0.1 * float(np.sum(steps**2))
