@@ -218,7 +218,7 @@ _PICTURES = {
     "chart": lambda _, rng: _filled(chart(int(rng.integers(1500))), rng),
     "sprites": _sprites,
     "polka dots": _polka_dots,
-    "patterned": lambda photograph, rng: scenes.patterned(scenes.vary(photograph, rng, SIDE), rng),
+    "patterned": lambda photograph, rng: scenes.patterned(scenes.vary(photograph, rng, SIDE), rng, True),
 }
 _SHARES = {
     "text": 2.5,

@@ -63,15 +63,19 @@ def clean_page(photograph: np.ndarray, rng: Generator, real: RealPictures) -> np
 
 
 def _content(pixels: np.ndarray, dots: np.ndarray, look: np.ndarray, noise: float) -> np.ndarray:
-    """A halftone counts where its dots outlived the lens and the compression. Solids near it are in doubt."""
+    """A halftone counts where its dots outlived the lens and the compression. The rest is in doubt."""
     if not look.any():
         return np.ones_like(look)
     grey, side = brightness(pixels), (17, 17)
-    shared, own = (cv2.blur(dots * other, side) for other in (grey - cv2.blur(grey, side), dots))
-    strength = shared / np.sqrt(own.clip(0) + 0.05) / (_FAINTEST + 0.2 * noise)
-    shown = ((strength > 1) & (look > 0)).view(np.uint8)
-    near = cv2.dilate((strength > 0.5).view(np.uint8), np.ones((33, 33), np.uint8)) & (look > 0)
-    return 1 + 2 * shown - (near | shown)
+    detail = grey - cv2.blur(grey, side)
+    shared, own, seen = (cv2.blur(product, side) for product in (dots * detail, dots * dots, detail * detail))
+    # Type and edges agree with the dots here and there, by chance.
+    least = _FAINTEST + 0.15 * noise + 0.12 * np.sqrt(seen.clip(0))
+    strength = shared / np.sqrt(own.clip(0) + 0.05) / least
+    # Type on a tint goes with the tint.
+    shown = cv2.erode((strength > 1).view(np.uint8), np.ones((7, 7), np.uint8))
+    shown = cv2.morphologyEx(shown, cv2.MORPH_CLOSE, np.ones((21, 21), np.uint8))
+    return np.where(look > 0, 2 * shown, np.uint8(1))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -62,7 +62,8 @@ def plain(pixels: np.ndarray) -> Piece:
 
 def real_screen(pixels: np.ndarray) -> Piece:
     """A real scan that is screened all over."""
-    return _halftoned(pixels, cv2.medianBlur(pixels, 7), UNTOLD, 3)
+    piece = _halftoned(pixels, smooth := cv2.medianBlur(pixels, 7), UNTOLD, 3)
+    return dataclasses.replace(piece, dots=piece.dots * _is_calm(cv2.blur(smooth, (3, 3))))
 
 
 def dithered(photograph: np.ndarray, shape: Shape, rng: Generator, clumpy: bool) -> Piece:
@@ -130,10 +131,25 @@ def printed(photograph: np.ndarray, shape: Shape, paper: np.ndarray, rng: Genera
     if pixels.shape[2] == 1:
         pixels, smooth = (pixels * paper).astype(np.uint8), smooth * paper
     look = _number("finest-print") + int(np.searchsorted(PRINT_PERIODS, period))
-    piece = _halftoned(pixels, smooth, look, max(7, period))
-    # Bare paper and solid ink have a grain of their own, but no dots.
-    tinted = (abs(plates.cover - 0.5) < 0.48).any(0) & (plates.solid < 0.5)
-    return dataclasses.replace(piece, dots=piece.dots * tinted)
+    dots = _waves_only(brightness(pixels) - brightness(smooth), [ink.frequency for ink in inks])
+    tinted = (abs(plates.cover - 0.5) < 0.48).any(0)
+    near = cv2.dilate(tinted.view(np.uint8), np.ones((25, 25), np.uint8))
+    return Piece(pixels, dots * tinted, np.uint8(look) * near)
+
+
+def _waves_only(plane: np.ndarray, frequencies: list[complex]) -> np.ndarray:
+    """The part of a plane at the screens' own frequencies, and so without the grain of the paper."""
+    passed = np.zeros((SIDE, SIDE), np.float32)
+    for wave in np.outer(frequencies, [1, 1j, -1, -1j]).ravel():
+        rows, columns = ((round(SIDE * part) + np.arange(-3, 4)) % SIDE for part in (wave.imag, wave.real))
+        passed[np.ix_(rows, columns)] = 1
+    spectrum = np.fft.rfft2(plane - plane.mean(), (SIDE, SIDE)) * passed[:, : SIDE // 2 + 1]
+    return np.fft.irfft2(spectrum)[: len(plane), : plane.shape[1]]
+
+
+def _is_calm(picture: np.ndarray) -> np.ndarray:
+    """At a sharp edge, a halftone differs from its picture even where it has no dots."""
+    return cv2.morphologyEx(brightness(picture), cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)) < 40
 
 
 def _flat_tints(press: Press, rng: Generator) -> Plates:

@@ -144,13 +144,18 @@ def _woven(picture: np.ndarray, rng: Generator) -> np.ndarray:
     )
 
 
-def patterned(picture: np.ndarray, rng: Generator) -> np.ndarray:
-    """Covers a picture with cloth, bricks, a fence or a mesh, seen nearly square on."""
+def patterned(picture: np.ndarray, rng: Generator, draped: bool = False) -> np.ndarray:
+    """Covers a picture with cloth, bricks, a fence or a mesh, seen nearly square on.
+
+    Args:
+        draped: a fine pattern is never perfectly even, which only a screen is.
+    """
     side, period, kind = len(picture), np.exp(rng.uniform(np.log(2.5), np.log(14))), rng.integers(4)
     y, x = np.indices((side, side), np.float32) / np.float32(period)
     angle = rng.choice([0, np.pi / 4, np.pi / 2, rng.uniform(0, np.pi)])
     u, v = (x * float(np.cos(a)) + y * float(np.sin(a)) for a in (angle, angle + np.pi / 2))
-    u, v = (w + rng.choice([0, 0.15, 0.3, 0.8]) * smooth_field(side, 4, rng) for w in (u, v))
+    drapes = [0.4, 0.6, 0.8, 1.2] if draped and period < 8 else [0, 0.15, 0.3, 0.8]
+    u, v = (w + rng.choice(drapes) * smooth_field(side, 4, rng) for w in (u, v))
 
     def bars(phase: np.ndarray, width: float) -> np.ndarray:
         return (0.5 + period * (width / 2 - abs(phase % 1 - 0.5))).clip(0, 1)
