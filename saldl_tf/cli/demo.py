@@ -6,8 +6,7 @@ from pathlib import Path
 from saldl_tf.cli import shell
 from saldl_tf.errors import InputError
 
-# These come inside scikit-image; its other samples would be downloaded.
-_SAMPLES = ("astronaut", "brick", "camera", "chelsea", "coffee", "coins", "grass", "gravel", "rocket")
+_SAMPLES = Path(__file__).parents[1] / "samples"
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -24,11 +23,11 @@ def run(flags: Namespace) -> None:
 
     import numpy as np
     from PIL import Image
-    from skimage import data
 
     import saldl_tf
     from saldl_tf.evaluation.metrics import psnr
     from saldl_tf.files.atomic import atomic_write
+    from saldl_tf.files.originals import find_originals, read_original
 
     def save(path: Path, pixels: np.ndarray) -> None:
         Image.fromarray(pixels).save(encoded := io.BytesIO(), "PNG", compress_level=1)
@@ -37,13 +36,14 @@ def run(flags: Namespace) -> None:
                 file.write(encoded.getvalue())
 
     if flags.samples:
-        for name in _SAMPLES:
-            save(flags.samples / f"{name}.png", getattr(data, name)())
-        shell.say(f"{flags.samples}: {len(_SAMPLES)} sample pictures")
+        for path in (paths := find_originals([_SAMPLES])):
+            with Image.open(path) as image:
+                save(flags.samples / f"{path.stem}.png", np.asarray(image))
+        shell.say(f"{flags.samples}: {len(paths)} sample pictures")
         return
     if flags.output.suffix.lower() != ".png":
         raise InputError(f"{flags.output}: expected a name ending in .png")
-    original = np.asarray(Image.fromarray(data.astronaut()).convert("L"))
+    original = read_original(_SAMPLES / "astronaut.png", colour=False)
     dots = saldl_tf.halftone(original)
     restored = saldl_tf.restore(dots, flags.model)
     save(flags.output, np.hstack([original, dots, restored]))

@@ -1,14 +1,29 @@
 """Settings that TensorFlow reads as it loads, so that they come before any import of it."""
 
 import contextlib
+import importlib.util
 import os
 import sys
 import tempfile
 from collections.abc import Iterator
 
+from saldl_tf.errors import InputError
+
+
+def check_installed() -> None:
+    """Training under JAX does without TensorFlow."""
+    for name in (
+        "keras",
+        "jax" if os.environ.get("KERAS_BACKEND") == "jax" else "tensorflow",
+        "tensorboardX",
+    ):
+        if not importlib.util.find_spec(name):
+            raise InputError(f'{name} is missing; install the train extra: pip install ".[train]"')
+
 
 def load_backend() -> None:
     """Imports Keras with oneDNN on, which doubles training on a CPU, and without the start-up chatter."""
+    check_installed()
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     with _holding_stderr():
