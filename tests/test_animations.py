@@ -51,7 +51,7 @@ def shown(path):
 def test_each_frame_keeps_its_delay_and_a_hidden_image_is_no_frame(suffix, hidden, saldl, tmp_path):
     first, *rest = (Image.new("RGB", (20, 20), colour) for colour in [RED] * hidden + [GREEN, BLUE, RED])
     first.save(tmp_path / "in.png", append_images=rest, duration=[100, 2000, 500], default_image=hidden)
-    assert saldl("restore", tmp_path / "in.png", "-o", tmp_path / f"out.{suffix}")[0] == 0
+    assert saldl("restore", tmp_path / "in.png", "-o", tmp_path / f"out.{suffix}", "--model=gaussian")[0] == 0
     with Image.open(tmp_path / f"out.{suffix}") as image:
         frames = [
             (f.convert("RGBA").getpixel((0, 0)), f.info["duration"]) for f in ImageSequence.Iterator(image)

@@ -99,7 +99,11 @@ def test_names_stay_text_in_every_table(awkward, saldl):
 
 @pytest.mark.parametrize("command", ["evaluate", "restore"])
 def test_reports_are_self_contained_and_names_stay_text(command, awkward, saldl, tmp_path):
-    flags = ["--models", "saldl,gaussian"] if command == "evaluate" else ["-o", tmp_path / "out"]
+    flags = (
+        ["--models", "saldl,gaussian"]
+        if command == "evaluate"
+        else ["-o", tmp_path / "out", "--model=gaussian"]
+    )
     assert saldl(command, awkward, *flags, "--report", tmp_path / "page.html")[0] == 0
     page = Tags((tmp_path / "page.html").read_text())
     assert AWKWARD in page.text
@@ -122,7 +126,7 @@ def test_a_report_does_not_replace_someones_page(pictures, saldl, tmp_path):
 def test_a_browser_shows_true_pixels_either_side_of_the_slider(ratio, dots, saldl, tmp_path):
     Image.fromarray(dots).save(tmp_path / "in.png")
     saldl("restore", tmp_path / "in.png", "--fast", "--report", page := tmp_path / "page.html")
-    drag = "s = document.querySelector('input'); s.value = 25;"
+    drag = "s = document.querySelector('[type=range]'); s.value = 25;"
     drag += "s.dispatchEvent(new Event('input', {bubbles: true}))"
     page.write_text(page.read_text() + f"<script>{drag}</script>")
     flags = "headless disable-gpu disable-quic no-first-run disable-sync"

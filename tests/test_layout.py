@@ -18,7 +18,7 @@ MAY_IMPORT = {
     "saldl_tf/detection": "detection runtime files halftoning",
     "saldl_tf/restoring": "restoring detection runtime files halftoning",
     "saldl_tf/synthesis": "synthesis restoring detection files halftoning",
-    "saldl_tf/evaluation": "evaluation runtime restoring files halftoning classical",
+    "saldl_tf/evaluation": "evaluation runtime restoring detection files halftoning classical",
     "saldl_tf/training": "training evaluation synthesis detection runtime files models",
 }
 

@@ -7,6 +7,7 @@ import subprocess
 
 import imagecodecs
 import numpy as np
+import pikepdf
 import pytest
 import tifffile
 from conftest import needs, pixels_of
@@ -28,15 +29,23 @@ TOOLS = {
     "gif": ["gifsicle -o copy {}", "gifsicle --info {}", EXIFTOOL, EDIT, MAGICK],
     "bmp": ["bmptopnm -quiet {}", MAGICK],
     "pnm": ["pamfile -allimages {}", MAGICK],
+    "jp2": [
+        "opj_decompress -quiet -i {} -o copy.png",
+        "exiftool -q -XMP:Creator=editor -o edited.%e {}",
+        MAGICK,
+    ],
+    "avif": ["avifdec --info {}"],
+    "pcx": ["pcxtoppm {}", MAGICK],
+    "tga": ["tgatoppm {}", MAGICK],
     "pdf": ["qpdf --check {}", "pdftoppm -r 9 {}"],
 }
 SOURCES = {
-    "grey.png": "png tif jpg webp gif bmp pnm",
-    "one-bit.png": "png tif jpg webp gif bmp pnm",
-    "colour-profile.png": "png tif jpg webp gif bmp pnm",
+    "grey.png": "jp2 avif pcx tga png tif jpg webp gif bmp pnm",
+    "one-bit.png": "jp2 pcx png tif jpg webp gif bmp pnm",
+    "colour-profile.png": "jp2 avif pcx png tif jpg webp gif bmp pnm",
     "grey-profile.png": "png tif jpg webp",
-    "transparent.png": "png tif webp gif",
-    "animation.png": "png webp gif",
+    "transparent.png": "jp2 tga png tif webp gif",
+    "animation.png": "avif png webp gif",
     "dots.pdf": "pdf",
     "one-bit.pdf": "pdf",
 }
@@ -49,6 +58,8 @@ def sources(dots, colour, tmp_path_factory):
     image.convert("1").save(folder / "dots.pdf")
     for suffix in ("png", "pdf"):
         Image.fromarray(np.tri(99, dtype=bool)).save(folder / f"one-bit.{suffix}")
+    with pikepdf.open(folder / "one-bit.pdf", allow_overwriting_input=True) as pdf:
+        pdf.save()  # Pillow miscounts its objects, and a copy would too.
     Image.fromarray(colour[:99, :99]).save(
         folder / "colour-profile.png", icc_profile=RGB_PROFILE, dpi=(300, 300)
     )
@@ -75,8 +86,7 @@ def test_the_formats_own_tools_do_not_complain(source, suffix, sources, saldl, t
         result = subprocess.run(tool.format(f"out.{suffix}").split(), cwd=tmp_path, capture_output=True)
         complaints = re.sub(NO_FAULT, b"", result.stdout) if tool == EXIFTOOL else b""
         assert (tool, result.returncode, result.stderr + complaints) == (tool, 0, b"")
-    if suffix != "pnm":
-        assert "done already" in saldl(*command)[2][0]
+    assert "done already" in saldl(*command)[2][0]
 
 
 @pytest.mark.parametrize(("suffix", "end"), [("gif", b"\0;"), ("webp", None), ("bmp", None)])
@@ -109,7 +119,7 @@ def test_a_netpbm_file_is_what_its_name_says(source, kinds, depth, sources, sald
     pictures = []
     for suffix, kind in kinds.items():
         target = tmp_path / f"out.{suffix}"
-        status, _, [line] = saldl("restore", sources / source, "-o", target, "--fast", "--depth", depth)
+        status, _, [line, *_] = saldl("restore", sources / source, "-o", target, "--fast", "--depth", depth)
         if isinstance(kind, str):
             assert (status, kind in line, target.exists()) == (1, True, False)
         else:

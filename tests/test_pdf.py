@@ -101,8 +101,8 @@ def small(dots):
 
 @pytest.fixture
 def restore(saldl):
-    def run(source):
-        status, _, lines = saldl("restore", source, "--fast")
+    def run(source, *flags):
+        status, _, lines = saldl("restore", source, "--fast", *flags)
         assert status == 0, lines
         with pikepdf.open(
             target := source.with_stem(source.stem + "-restored"), attempt_recovery=False
@@ -117,7 +117,7 @@ def restore(saldl):
 @pytest.mark.parametrize("kind", IMAGES)
 def test_images_are_restored_and_the_rest_is_untouched(kind, in_form, small, restore, tmp_path):
     source = write_pdf(tmp_path / "in.pdf", [IMAGES[kind](small)], in_form=in_form)
-    before, after = render(source), render(restore(source)[0])
+    before, after = render(source), render(restore(source, *["--lossless"] * (kind == "jpeg"))[0])
     assert np.abs(before[32:, :, 0] - small).mean() < 12
     assert np.array_equal(after[:32], before[:32])
     assert np.abs(after[32:, :, 0] - saldl_tf.restore(small, fast=True)).max() <= 2

@@ -13,10 +13,11 @@ from typing import BinaryIO
 
 from saldl_tf.batch.sources import Source, identity, open_sources
 from saldl_tf.batch.stamp import Stamp, digest, read_stamp
-from saldl_tf.batch.targets import is_one_file, plan_targets
+from saldl_tf.batch.targets import Target, is_one_file, plan_targets
 from saldl_tf.batch.work import Files, Listener, Outcome, Status, Work
 from saldl_tf.errors import InputError
-from saldl_tf.files.atomic import atomic_write
+from saldl_tf.files.atomic import Draft, drafting
+from saldl_tf.files.formats.format import Change, Pictures
 from saldl_tf.files.page import Page
 from saldl_tf.files.writing import rewrite
 from saldl_tf.runtime.cores import CORES
@@ -32,7 +33,7 @@ def run(work: Work, files: Files, listener: Listener) -> Counter[Status]:
         if own := {source.path for source in sources if source.made_by == work.command and not one_file}:
             listener.passed_over(own)
         sources = [source for source in sources if source.path not in own]
-        targets = plan_targets(sources, files.output, one_file, work.mark)
+        targets = plan_targets(sources, files.output, one_file, work.mark, work.saving)
         return _Executor(work, files.overwrite, sources).run(targets, listener)
 
 
@@ -43,7 +44,7 @@ class _Executor:
         self._room, self._pixels_under_way = threading.Condition(), 0
         self._cancelled = threading.Event()
 
-    def run(self, targets: list[Path | BinaryIO], listener: Listener) -> Counter[Status]:
+    def run(self, targets: list[Target], listener: Listener) -> Counter[Status]:
         tally: Counter[Status] = Counter()
         sizes = [
             getattr(each.pictures, "pixels", 0) * getattr(each.pictures, "count", 0) for each in self._sources
@@ -62,7 +63,7 @@ class _Executor:
         return tally
 
     def _attempt(
-        self, source: Source, target: Path | BinaryIO, size: int, advance: Callable[[float], None]
+        self, source: Source, target: Target, size: int, advance: Callable[[float], None]
     ) -> Outcome:
         left = float(size)
 
@@ -77,42 +78,58 @@ class _Executor:
         except BrokenPipeError:  # The reader of the stream has gone.
             raise
         except Exception as error:  # Whatever one file does to a library, the rest of the batch goes on.
-            return Outcome(source.name, "failed", target if isinstance(target, Path) else None, error=error)
+            return Outcome(source.name, "failed", None, error=error)
         finally:
             advance(left)
 
-    def _process(self, source: Source, target: Path | BinaryIO, page_done: Callable[[], None]) -> Outcome:
+    def _process(self, source: Source, target: Target, page_done: Callable[[], None]) -> Outcome:
         if isinstance(pictures := source.pictures, Exception):
             raise pictures
-        path = target if isinstance(target, Path) else None
-        stamp = Stamp(self._work.command, digest(source.path), self._work.settings)
-        if path and self._is_done(path, stamp):
-            self._work.skip(source.name, pictures, path)
-            return Outcome(source.name, "skipped", path)
+        stamp, saving = Stamp(self._work.command, digest(source.path), self._work.settings), self._work.saving
+        if earlier := self._earlier(target, stamp):
+            with self._room_for(pictures.pixels):
+                self._work.skip(source.name, pictures, self._cancelled)
+            return Outcome(source.name, "skipped", earlier)
 
         done: list[str] = []
-        change_page = self._work.begin(source.name, pictures, self._cancelled)
+        pages: list[int] = []
 
-        def change(page: Page) -> Page | None:
-            if self._cancelled.is_set():
-                raise InputError("interrupted")
-            new, what = change_page(page)
-            done.append(what)
-            page_done()
-            return new
+        def begin(inner: Pictures) -> Change:
+            change_page = self._work.begin(source.name, inner, self._cancelled)
 
-        draft = (
-            atomic_write(target, overwrite=self._overwrite) if isinstance(target, Path) else _spooled(target)
-        )
-        suffix = path.suffix if path else pictures.suffix
+            def change(page: Page) -> Page | None:
+                if self._cancelled.is_set():
+                    raise InputError("interrupted")
+                new, what = change_page(page)
+                done.append(what)
+                pages.extend([page.place.number] * (pictures.count > 1))
+                page_done()
+                return new
+
+            return change
+
         try:
-            with self._room_for(pictures.pixels), draft as file:
-                warnings = rewrite(pictures, change, file, suffix, bytes(stamp), self._work.bits)
+            with self._room_for(pictures.pixels), self._draft(target) as draft:
+                written = rewrite(pictures, begin, draft.file, target.suffixes, bytes(stamp), saving)
+                wanted = written.changed or not saving.changed_only
+                suffix = target.suffixes.changed if written.changed else target.suffixes.unchanged
+                draft.path = target.path(suffix) if wanted else None
+                if not wanted:
+                    draft.file.truncate(0)
         except FileExistsError:
-            if path and self._is_done(path, stamp):  # Another job got there first.
-                return Outcome(source.name, "skipped", path)
+            if earlier := self._earlier(target, stamp):  # Another job got there first.
+                return Outcome(source.name, "skipped", earlier)
             raise
-        return Outcome(source.name, "written", path, done, warnings)
+        status: Status = "written" if wanted else "unchanged"
+        return Outcome(source.name, status, draft.path, done, written.notes, pages=pages)
+
+    def _draft(self, target: Target) -> contextlib.AbstractContextManager[Draft]:
+        if isinstance(target.place, str):
+            return drafting(target.paths()[0], overwrite=self._overwrite)
+        return _spooled(target.place)
+
+    def _earlier(self, target: Target, stamp: Stamp) -> Path | None:
+        return next((path for path in target.paths() if self._is_done(path, stamp)), None)
 
     def _is_done(self, target: Path, stamp: Stamp) -> bool:
         """Whether this very result is there. Raises if anything is there that may not be replaced."""
@@ -148,10 +165,10 @@ class _Executor:
 
 
 @contextlib.contextmanager
-def _spooled(stream: BinaryIO) -> Iterator[BinaryIO]:
+def _spooled(stream: BinaryIO) -> Iterator[Draft]:
     """Nothing is sent until the whole result is there."""
     with tempfile.TemporaryFile() as file:
-        yield file
+        yield Draft(file, None)
         file.seek(0)
         shutil.copyfileobj(file, stream)
         stream.flush()

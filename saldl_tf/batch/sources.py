@@ -49,7 +49,7 @@ class Source:
 
 @contextlib.contextmanager
 def open_sources(inputs: Inputs) -> Iterator[list[Source]]:
-    """Each named file, and the pictures and PDFs under each named folder, once."""
+    """Each named file, and the pictures, PDFs and archives under each named folder, once."""
     if isinstance(inputs, Sequence):
         yield _find(inputs)
         return

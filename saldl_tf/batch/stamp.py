@@ -1,4 +1,4 @@
-"""The mark near the end of each output that says what made it, from what, and how.
+"""The mark in each output that says what made it, from what, and how.
 
 It lies outside the picture's metadata, so a file that another program has rewritten loses it.
 """
@@ -7,6 +7,9 @@ import dataclasses
 import hashlib
 import re
 from pathlib import Path
+
+from saldl_tf.files.formats.format import Unreadable
+from saldl_tf.files.reading import format_of
 
 _PATTERN = re.compile(rb"saldl-tf (\w+) from ([0-9a-f]{16}) with ([0-9a-f]{16})")
 
@@ -34,7 +37,12 @@ def digest(*parts: Path | str) -> str:
 
 
 def read_stamp(path: Path) -> Stamp | None:
+    """The latest. A copy may still have the stamp of its source."""
+    try:
+        offset, size = format_of(path).stamp_at
+    except Unreadable:
+        return None
     with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - 128))
-        match = _PATTERN.search(file.read())
-    return Stamp(*(group.decode() for group in match.groups())) if match else None
+        file.seek(max(0, path.stat().st_size + offset) if offset < 0 else offset)
+        found = _PATTERN.findall(file.read(size))
+    return Stamp(*(group.decode() for group in found[-1])) if found else None

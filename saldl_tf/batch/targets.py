@@ -1,5 +1,6 @@
 """Decides where the result of each input goes, before anything is written."""
 
+import dataclasses
 import functools
 import os
 import unicodedata
@@ -11,7 +12,9 @@ from typing import BinaryIO
 from saldl_tf.batch.sources import Inputs, Source, place
 from saldl_tf.batch.stamp import digest
 from saldl_tf.errors import InputError
+from saldl_tf.files.formats.format import Saving
 from saldl_tf.files.formats.table import OUTPUT_FORMATS
+from saldl_tf.files.suffixes import Suffixes, result_suffixes
 
 Output = str | Path | BinaryIO | None
 """A file, a folder (for certain if it is text that ends in a slash), a stream, or beside each input."""
@@ -33,20 +36,50 @@ def is_one_file(inputs: Inputs, output: Output) -> bool:
     return single and bool(suffix)
 
 
+@dataclasses.dataclass(frozen=True)
+class Target:
+    """A stream, or a path less its suffix. That may depend on whether a page changes."""
+
+    place: str | BinaryIO
+    suffixes: Suffixes
+
+    def path(self, suffix: str) -> Path | None:
+        return Path(self.place + suffix) if isinstance(self.place, str) else None
+
+    def paths(self) -> list[Path]:
+        return [path for suffix in dict.fromkeys(self.suffixes) if (path := self.path(suffix))]
+
+
 def plan_targets(
-    sources: Sequence[Source], output: Output, one_file: bool, mark: str
-) -> list[Path | BinaryIO]:
+    sources: Sequence[Source], output: Output, one_file: bool, mark: str, saving: Saving
+) -> list[Target]:
     """One for each source."""
+    suffixes = [
+        Suffixes(".png", ".png")
+        if isinstance(each.pictures, Exception)
+        else result_suffixes(each.pictures, saving)
+        for each in sources
+    ]
+    if output is None or (isinstance(output, str | Path) and not one_file):
+        return _named(sources, suffixes, None if output is None else Path(output), mark)
     if isinstance(output, str | Path):
-        return [Path(output)] if one_file else [*_named(sources, Path(output), mark)]
-    if output is None:
-        return [*_named(sources, None, mark)]
+        suffix = Path(output).suffix
+        chosen = {OUTPUT_FORMATS.get(each.lower()) for each in suffixes[0]}
+        if (
+            saving.format
+            and OUTPUT_FORMATS[suffix.lower()] not in chosen
+            and not isinstance(sources[0].pictures, Exception)
+        ):
+            raise InputError(f"{output}: --format {saving.format} gives a {suffixes[0].changed}")
+        return [Target(str(Path(output)).removesuffix(suffix), Suffixes(suffix, suffix))]
     if len(sources) > 1 or output.isatty():
         raise InputError("standard output takes one file, and must not be a terminal")
-    return [output]
+    return [Target(output, each) for each in suffixes]
 
 
-def _named(sources: Sequence[Source], folder: Path | None, mark: str) -> list[Path]:
+def _named(
+    sources: Sequence[Source], suffixes: Sequence[Suffixes], folder: Path | None, mark: str
+) -> list[Target]:
     """`<stem>.png` in the mirrored tree under `folder`, or with `mark` after the stem beside the input.
 
     Names that would clash, even where case does not count, get the input's suffix and, failing that,
@@ -63,16 +96,18 @@ def _named(sources: Sequence[Source], folder: Path | None, mark: str) -> list[Pa
     ]
     stems = [source.path.stem for source in sources]
 
-    def targets() -> list[Path]:
+    def targets() -> list[Target]:
         return [
-            (folder / source.branch if folder else source.path.parent)
-            / (stem + ("" if folder else mark) + getattr(source.pictures, "suffix", ".png"))
-            for source, stem in zip(sources, stems, strict=True)
+            Target(str(folder / source.branch / stem if folder else source.path.parent / (stem + mark)), pair)
+            for source, stem, pair in zip(sources, stems, suffixes, strict=True)
         ]
 
     for distinction in distinctions:
-        keys = [unicodedata.normalize("NFC", str(target.absolute())).casefold() for target in targets()]
-        counts = Counter(keys)
+        keys = [
+            {unicodedata.normalize("NFC", str(path.absolute())).casefold() for path in target.paths()}
+            for target in targets()
+        ]
+        counts = Counter(key for own in keys for key in own)
         for index, source in enumerate(sources):
-            stems[index] += distinction(source.path) if counts[keys[index]] > 1 else ""
+            stems[index] += distinction(source.path) if any(counts[key] > 1 for key in keys[index]) else ""
     return targets()

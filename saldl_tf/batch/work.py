@@ -9,10 +9,11 @@ from typing import Literal, Protocol
 
 from saldl_tf.batch.sources import Inputs
 from saldl_tf.batch.targets import Output
-from saldl_tf.files.formats.format import Pictures
+from saldl_tf.files.formats.format import Pictures, Saving
 from saldl_tf.files.page import Page
 
-Status = Literal["written", "skipped", "failed"]
+Status = Literal["written", "skipped", "unchanged", "failed"]
+"""A file is `unchanged` where only those that change are written."""
 Change = Callable[[Page], tuple[Page | None, str]]
 """Takes each page of a file in turn, and gives the new page or None, and what it did."""
 
@@ -25,8 +26,7 @@ class Work:
         mark: follows the stem of an output that goes beside its input.
         settings: a digest of all that decides the result.
         begin: takes an input's name, its pictures, and an event that is set when the batch is cancelled. It
-            gives the change for that file. It is called from several threads.
-        bits: in each sample, where the user chose that.
+            gives the change for that file, or for one file of an archive. It is called from several threads.
         skip: is told of an input whose output was there already.
     """
 
@@ -34,8 +34,8 @@ class Work:
     mark: str
     settings: str
     begin: Callable[[str, Pictures, threading.Event], Change]
-    bits: int | None = None
-    skip: Callable[[str, Pictures, Path], None] = lambda *_: None
+    saving: Saving = dataclasses.field(default_factory=Saving)
+    skip: Callable[[str, Pictures, threading.Event], None] = lambda *_: None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,8 +52,9 @@ class Outcome:
     """What became of one input.
 
     Attributes:
-        target: None for a stream.
-        done: what the change said of each page.
+        target: None for a stream, and if nothing was written.
+        done: what the change said of each picture.
+        pages: the number of the page that each of those is on, if the file has several.
         warnings: a line for each page or image that was damaged.
         error: why it failed.
     """
@@ -64,6 +65,7 @@ class Outcome:
     done: Sequence[str] = ()
     warnings: Sequence[str] = ()
     error: Exception | None = None
+    pages: Sequence[int] = ()
 
 
 class Listener(Protocol):

@@ -1,20 +1,23 @@
 """The flags and the messages of the commands that take files, folders or standard input."""
 
 import dataclasses
+import itertools
+import re
 import sys
-from argparse import ArgumentParser, Namespace
-from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable, Collection, Iterable
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 from saldl_tf.batch import executor
 from saldl_tf.batch.sources import Inputs
-from saldl_tf.batch.work import Files, Outcome, Work
+from saldl_tf.batch.work import Files, Outcome, Status, Work
 from saldl_tf.cli import shell
 from saldl_tf.errors import InputError
+from saldl_tf.files.page import MAX_PAGES
 
 _PIPE = "-"
+_MOST_VERDICTS = 4
 
 
 def add_file_flags(parser: ArgumentParser) -> None:
@@ -29,6 +32,18 @@ def add_dpi_flag(parser: ArgumentParser) -> None:
     parser.add_argument("--dpi", type=shell.positive(float), help="a scan's resolution (default: the file's)")
 
 
+def page_ranges(text: str) -> tuple[range, ...]:
+    """A flag type for such as `3-7,9,12-`."""
+    spans = []
+    for part in text.replace("\N{EN DASH}", "-").split(","):
+        match = re.fullmatch(r"\s*(\d+)\s*(?:(-)\s*(\d*)\s*)?", part)
+        span = match and range(int(match[1]), int((match[3] or MAX_PAGES) if match[2] else match[1]) + 1)
+        if not span or span.start < 1:
+            raise ArgumentTypeError(f"expected page numbers from 1, such as 3-7,9 or 12-, got {text!r}")
+        spans.append(span)
+    return tuple(spans)
+
+
 def inputs(flags: Namespace) -> Inputs:
     if _PIPE not in flags.inputs:
         return [Path(name) for name in flags.inputs]
@@ -37,19 +52,28 @@ def inputs(flags: Namespace) -> Inputs:
     return sys.stdin.buffer
 
 
-def run_batch(flags: Namespace, work: Work) -> int:
-    """Returns the exit status: 1 if any file failed."""
+def run_batch(
+    flags: Namespace,
+    work: Work,
+    finished: Callable[[Outcome], None] = lambda _: None,
+    advice: Callable[[], str | None] = lambda: None,
+) -> int:
+    """Returns the exit status: 1 if any file failed. `advice` may give a line to end with."""
     output = flags.output or (_PIPE if _PIPE in flags.inputs else None)
     files = Files(inputs(flags), sys.stdout.buffer if output == _PIPE else output, flags.overwrite)
-    tally = executor.run(work, files, _Terminal(work.command))
+    tally = executor.run(work, files, _Terminal(work.command, finished))
+    if line := advice():
+        shell.say(line)
     if tally.total() > 1:
-        shell.say(f"{tally['written']} written, {tally['skipped']} skipped, {tally['failed']} failed")
+        shown: list[Status] = ["written", "unchanged", "skipped", "failed"]
+        shell.say(", ".join(f"{tally[s]} {s}" for s in shown if s != "unchanged" or work.saving.changed_only))
     return int(tally["failed"] > 0)
 
 
 @dataclasses.dataclass(frozen=True)
 class _Terminal:
     command: str
+    also: Callable[[Outcome], None]
 
     def passed_over(self, paths: Collection[Path]) -> None:
         shell.say(f"passed over {len(paths)} made by this command, such as {min(paths)}; -o FILE takes one")
@@ -62,17 +86,35 @@ class _Terminal:
             shell.say(shell.failure(outcome.name, outcome.error))
         elif outcome.status == "skipped":
             shell.say(f"{outcome.name}: skipped, as {outcome.target} is done already")
+        elif outcome.status == "unchanged":
+            shell.say(f"{outcome.name}: {_summary(outcome)}, so not written")
         else:
-            shell.say(f"{outcome.name} -> {outcome.target or 'standard output'}: {_summary(outcome.done)}")
+            shell.say(f"{outcome.name} -> {outcome.target or 'standard output'}: {_summary(outcome)}")
         for warning in outcome.warnings:
             shell.say(f"warning: {outcome.name}: {warning}")
+        self.also(outcome)
 
 
-def _summary(done: Sequence[str]) -> str:
-    if len(done) < 2:
-        return done[0] if done else "no image was read; unchanged"
-    common = Counter(done).most_common(3)
-    rest = len(done) - sum(count for _, count in common)
+def _summary(outcome: Outcome) -> str:
+    """Such as `pages 1-3, 5: no halftone; unchanged | page 4: ...`."""
+    if not outcome.done:
+        return "no image was looked at; unchanged"
+    verdicts: dict[str, set[int]] = {}
+    # What was found comes before a semicolon. Where it differs too much, only what was done is told.
+    brief = len(set(outcome.done)) > _MOST_VERDICTS
+    for what, number in zip(outcome.done, outcome.pages or itertools.repeat(1), strict=False):
+        what = what.rpartition("; ")[2] if brief and not what.endswith("unchanged") else what
+        verdicts.setdefault(what, set()).add(number)
+    changed = {n for what, numbers in verdicts.items() if not what.endswith("unchanged") for n in numbers}
     return " | ".join(
-        [f"{count} of {len(done)}: {what}" for what, count in common] + [f"{rest} more"] * bool(rest)
+        f"{_page_names(numbers)}: {what}" if outcome.pages else what
+        for what, found in verdicts.items()
+        if (numbers := found - changed if what.endswith("unchanged") else found)
     )
+
+
+def _page_names(numbers: Iterable[int]) -> str:
+    ordered = sorted(numbers)
+    runs = ([n for _, n in run] for _, run in itertools.groupby(enumerate(ordered), lambda x: x[1] - x[0]))
+    names = ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+    return f"page{'s' * (len(ordered) > 1)} {names}"

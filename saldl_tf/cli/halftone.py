@@ -7,6 +7,7 @@ from PIL import ImageColor
 
 from saldl_tf import __version__
 from saldl_tf.cli import batch, shell
+from saldl_tf.files.formats.format import Saving
 from saldl_tf.files.page import Page
 from saldl_tf.files.samples import convert
 
@@ -56,4 +57,6 @@ def run(flags: Namespace) -> int:
         return page.with_pixels(dots, bilevel=bilevel), flags.method
 
     choices = digest(repr((__version__, settings, flags.dpi)))
-    return batch.run_batch(flags, batch.Work("halftone", "-halftone", choices, lambda *_: change))
+    return batch.run_batch(
+        flags, batch.Work("halftone", "-halftone", choices, lambda *_: change, Saving(lossless=True))
+    )

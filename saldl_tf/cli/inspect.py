@@ -1,5 +1,6 @@
 """Tell what kind of halftone each file is."""
 
+import functools
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
@@ -16,7 +17,7 @@ def add_flags(parser: ArgumentParser) -> None:
 
 def run(flags: Namespace) -> int:
     from saldl_tf.batch.sources import open_sources
-    from saldl_tf.files.reading import read_pages
+    from saldl_tf.files.reading import read_all
     from saldl_tf.restoring.plan_file import plans_as_text
     from saldl_tf.restoring.planning import Planner
 
@@ -28,14 +29,18 @@ def run(flags: Namespace) -> int:
             try:
                 if isinstance(pictures := source.pictures, Exception):
                     raise pictures
-                unit, number = "image" if pictures.suffix == ".pdf" else "page", 0
-                planner = Planner(flags.dpi, pictures=pictures)
-                for number, page in enumerate(read_pages(pictures), 1):
-                    found = planner.identify(page)
-                    rows.append({"file": name, unit: number, **found.as_dict()})
-                    where = f", {unit} {number}" if pictures.count > 1 or unit == "image" else ""
+                number, planner = 0, Planner()
+                warn = functools.partial(_warn, name)
+                for number, (inner, page) in enumerate(read_all(pictures, warn), 1):
+                    if planner.pictures is not inner:
+                        planner = Planner(flags.dpi, pictures=inner)
+                    found, place = planner.identify(page), page.place
+                    row = {"file": name, "page": place.number}
+                    row |= {"image": number} if pictures.suffix == ".pdf" else {}
+                    rows.append(row | ({"entry": place.entry} if place.entry else {}) | found.as_dict())
+                    where = f", {place}" if pictures.count > 1 or pictures.suffix == ".pdf" else ""
                     if page.damage:
-                        shell.say(f"warning: {name}: {unit} {number} is damaged: {page.damage}")
+                        warn(f"{place} is damaged: {page.damage}")
                     if not flags.json:
                         print(shell.printable(f"{name}{where}: {found}"), flush=True)
                 if not number:
@@ -48,3 +53,7 @@ def run(flags: Namespace) -> int:
     if flags.json:
         print(plans_as_text(rows))
     return status
+
+
+def _warn(name: str, text: str) -> None:
+    shell.say(f"warning: {name}: {text}")

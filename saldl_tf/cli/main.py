@@ -1,4 +1,4 @@
-"""saldl turns dithered images and faxes back into continuous tone."""
+"""saldl turns dithered images, faxes and scans of printed pages back into continuous tone."""
 
 import os
 import signal

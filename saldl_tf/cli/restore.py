@@ -1,17 +1,29 @@
-"""Turn halftones back into continuous tone."""
+"""Turn halftones back into continuous tone: dithers, faxes, and scans of printed pages."""
 
+import contextlib
 import dataclasses
 import functools
-import itertools
+import tempfile
 import threading
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from saldl_tf import __version__
-from saldl_tf.batch.work import Change
+from saldl_tf.batch.work import Change, Outcome
 from saldl_tf.cli import batch, shell
+from saldl_tf.errors import InputError
+from saldl_tf.files.formats.format import Pictures, Saving
+from saldl_tf.files.formats.table import OUTPUT_FORMATS
 from saldl_tf.files.page import Page
-from saldl_tf.files.reading import Pictures, open_pictures, read_pages
+from saldl_tf.files.reading import read_all
+from saldl_tf.files.suffixes import FORMAT_NAMES, SAME
+
+if TYPE_CHECKING:
+    from saldl_tf.restoring.pages import Restored
+
+_HOW_TO_FORCE = "if a halftone was missed, force one: --model print for a scan, or --model dither"
 
 
 def add_flags(parser: ArgumentParser) -> None:
@@ -24,59 +36,122 @@ def add_flags(parser: ArgumentParser) -> None:
     add("--lpi", type=shell.positive(float), help="a scanned print's lines per inch (default: measured)")
     batch.add_dpi_flag(parser)
     add("--depth", type=int, choices=[8, 16], help="bits in each sample (default: 16 only for 16-bit input)")
-    add("--report", type=Path, metavar="PAGE.html", help="write a page with each file before and after")
+    add("--pages", type=batch.page_ranges, metavar="3-7,9", help="restore only these; the rest pass through")
+    add(
+        "--format",
+        type=lambda name: name.lower().removeprefix("."),
+        choices=[SAME, *FORMAT_NAMES],
+        metavar="same|png|tiff|...",
+        help=f"each file's own, or one of {', '.join(FORMAT_NAMES)} (default: png, but TIFF stays)",
+    )
+    add("--lossless", action="store_true", help="no JPEG in a PDF or under --format same; files are larger")
+    add("--changed-only", action="store_true", help="write nothing for a file that has no halftone")
+    add("--report", type=Path, metavar="PAGE.html", help="write a page to check the batch by")
 
 
 def run(flags: Namespace) -> int:
     from saldl_tf.batch.stamp import digest
-    from saldl_tf.evaluation import page as report
-    from saldl_tf.restoring.pages import Settings, restore_page
-    from saldl_tf.restoring.plan_file import read_plans
-    from saldl_tf.restoring.planning import Planner
     from saldl_tf.runtime.catalogue import model_files
-    from saldl_tf.runtime.tiling import Workers
 
-    settings = Settings(flags.model, flags.fast, flags.tone, flags.lpi, flags.dpi)
-    plans = read_plans(flags.plan) if flags.plan else None
-    weights = model_files(flags.model) or [flags.model]
-    if flags.report:
-        report.check_free(flags.report)
-    comparisons: list[tuple[str, str]] = []
-    warned = set()
+    saving = Saving(flags.depth, flags.format, flags.pages, flags.lossless, flags.changed_only)
+    if flags.lossless and flags.format in FORMAT_NAMES and OUTPUT_FORMATS[FORMAT_NAMES[flags.format]].lossy:
+        raise InputError(f"--format {flags.format} is lossy, so it does not go with --lossless")
+    with tempfile.TemporaryFile() if flags.report else contextlib.nullcontext() as scratch:
+        job = _Job(flags, saving, scratch)
+        # What --changed-only writes is what is written without it, so either may resume the other.
+        choices = (
+            __version__,
+            dataclasses.replace(job.settings, model="auto"),
+            dataclasses.replace(saving, changed_only=False),
+            job.plans and job.plans.pages,
+        )
+        settings = digest(repr(choices), *(model_files(flags.model) or [flags.model]))
+        work = batch.Work("restore", "-restored", settings, job.begin, saving, job.skip)
+        status = batch.run_batch(flags, work, job.finished, job.advice)
+        if job.report:
+            job.report.write(flags.report)
+    return status
 
-    def begin(name: str, pictures: Pictures, cancel: threading.Event) -> Change:
-        planner, numbers = Planner(flags.dpi, Workers(cancel=cancel), pictures), itertools.count(1)
+
+class _Job:
+    """Restores the pages that the batch brings, and keeps what the report and the last line need."""
+
+    def __init__(self, flags: Namespace, saving: Saving, scratch: BinaryIO | None) -> None:
+        from saldl_tf.evaluation.batch_report import BatchReport
+        from saldl_tf.evaluation.page import check_free
+        from saldl_tf.restoring.pages import Settings
+        from saldl_tf.restoring.plan_file import read_plans
+
+        self.settings = Settings(flags.model, flags.fast, flags.tone, flags.lpi, flags.dpi)
+        self.plans = read_plans(flags.plan) if flags.plan else None
+        if flags.report:
+            check_free(flags.report)
+        self.report = BatchReport(scratch) if scratch else None
+        self._saving, self._found_none = saving, False
+        self._warned: set[str] = set()
+
+    def begin(self, name: str, pictures: Pictures, cancel: threading.Event) -> Change:
+        restore = self._restorer(name, pictures, cancel)
 
         def change(page: Page) -> tuple[Page | None, str]:
-            dtype = f"uint{flags.depth}" if flags.depth else page.pixels.dtype
-            choose = functools.partial(plans.for_page, name=name, number=next(numbers)) if plans else None
-            restored = restore_page(page, settings, dtype, choose_plan=choose, planner=planner)
-            if restored.warning and name not in warned:
-                warned.add(name)
+            restored = restore(page)
+            if restored.warning and name not in self._warned:
+                self._warned.add(name)
                 shell.say(f"warning: {name}: {restored.warning}")
             new = None if restored.pixels is None else page.with_pixels(restored.pixels)
-            if flags.report:
-                comparisons.append((name, report.before_and_after(name, str(restored), page, new or page)))
+            if self.report:
+                self.report.add(name, page, restored, new.cropped if new else None)
             return new, str(restored)
 
         return change
 
-    def skip(name: str, pictures: Pictures, target: Path) -> None:
-        if flags.report and pictures.suffix == ".pdf":
-            comparisons.append((name, report.section(name, f"done earlier: see {target}")))
-        elif flags.report:
-            for old, new in zip(read_pages(pictures), read_pages(open_pictures(target)), strict=False):
-                comparisons.append((name, report.before_and_after(name, "done earlier", old, new)))
+    def skip(self, name: str, pictures: Pictures, cancel: threading.Event) -> None:
+        """An output does not say what was found. So a report looks again, and renders just what it shows."""
+        if not self.report:
+            return
+        current, restore = pictures, self._restorer(name, pictures, cancel)
+        for inner, page in read_all(pictures, lambda _: None):
+            if cancel.is_set():
+                return
+            if inner is not current:
+                current, restore = inner, self._restorer(name, inner, cancel)
+            if self._saving.takes(page.place.number):
+                restored = restore(page, window=(slice(0, 1), slice(0, 1)))
+                view = functools.partial(self._view, restore, page, restored)
+                self.report.add(name, page, restored, None if restored.pixels is None else view, earlier=True)
 
-    choices = repr(
-        (__version__, dataclasses.replace(settings, model="auto"), flags.depth, plans and plans.pages)
-    )
-    status = batch.run_batch(
-        flags, batch.Work("restore", "-restored", digest(choices, *weights), begin, flags.depth, skip)
-    )
-    if flags.report and comparisons:
-        sections = [section for _, section in sorted(comparisons, key=lambda pair: pair[0])]
-        report.write_page(flags.report, "Restored files", sections)
-    elif flags.report:
-        shell.say(f"{flags.report}: not written, as no file was restored")
-    return status
+    def finished(self, outcome: Outcome) -> None:
+        self._found_none |= any(
+            what.startswith("no halftone") and what.endswith("unchanged") for what in outcome.done
+        )
+        if self.report:
+            error = shell.explain(outcome.error) if outcome.error else None
+            self.report.finish(outcome.name, error, outcome.warnings)
+
+    def advice(self) -> str | None:
+        return _HOW_TO_FORCE if self._found_none and not self.plans else None
+
+    def _restorer(self, name: str, pictures: Pictures, cancel: threading.Event) -> Callable[..., "Restored"]:
+        from saldl_tf.restoring.pages import restore_page
+        from saldl_tf.restoring.planning import Planner
+        from saldl_tf.runtime.tiling import Workers
+
+        planner = Planner(self.settings.dpi, Workers(cancel=cancel), pictures)
+
+        def restore(page: Page, **options: Any) -> "Restored":
+            dtype = f"uint{self._saving.bits}" if self._saving.bits else page.pixels.dtype
+            if self.plans:
+                options["choose_plan"] = functools.partial(
+                    self.plans.for_page, name=name, number=page.place.number
+                )
+            return restore_page(page, self.settings, dtype, planner=planner, **options)
+
+        return restore
+
+    def _view(
+        self, restore: Callable[..., "Restored"], page: Page, first: "Restored", window: tuple[slice, slice]
+    ) -> Page:
+        known = {} if self.settings.named else {"choose_plan": lambda _: first.found}
+        pixels = restore(page, window=window, **known).pixels
+        assert pixels is not None
+        return page.cropped(window).with_pixels(pixels)

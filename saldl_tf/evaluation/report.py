@@ -46,7 +46,7 @@ def write_report(path: Path, cases: Sequence[Case], results: Sequence[Result]) -
         page.section(
             "Before and after",
             f"{name} and {best.model}. Drag across the picture.",
-            page.slider(dots, restore_with(best.model, dots)),
+            page.slider(page.picture(dots, "before"), page.picture(restore_with(best.model, dots), "after")),
         ),
         _layers(dots, results),
         page.section(

@@ -1,6 +1,7 @@
 """Writes that happen whole or not at all."""
 
 import contextlib
+import dataclasses
 import os
 import secrets
 from collections.abc import Iterator
@@ -8,26 +9,43 @@ from pathlib import Path
 from typing import BinaryIO
 
 
+@dataclasses.dataclass
+class Draft:
+    """A hidden file, and the path that it takes once it is complete and on disk. With none, it is dropped."""
+
+    file: BinaryIO
+    path: Path | None
+
+
 @contextlib.contextmanager
-def atomic_write(path: Path, *, overwrite: bool = True) -> Iterator[BinaryIO]:
-    """Yields a hidden file beside `path`, which takes that name once it is complete and on disk.
+def drafting(path: Path, *, overwrite: bool = True) -> Iterator[Draft]:
+    """Yields a draft beside `path`.
 
     Raises:
-        FileExistsError: without `overwrite`, if `path` exists, even if it appeared meanwhile.
+        FileExistsError: without `overwrite`, if its path exists, even if it appeared meanwhile.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".saldl-{secrets.token_hex(6)}.part")
+    hidden = path.with_name(f".saldl-{secrets.token_hex(6)}.part")
     try:
-        with draft.open("x+b") as file:
-            yield file
+        with hidden.open("x+b") as file:
+            yield (draft := Draft(file, path))
+            if not draft.path:
+                return
             file.flush()
             os.fsync(file.fileno())
         if overwrite:
-            draft.replace(path)
+            hidden.replace(draft.path)
         else:
-            _rename_if_free(draft, path)
+            _rename_if_free(hidden, draft.path)
     finally:
-        draft.unlink(missing_ok=True)
+        hidden.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def atomic_write(path: Path, *, overwrite: bool = True) -> Iterator[BinaryIO]:
+    """As `drafting`, for a file whose path is certain."""
+    with drafting(path, overwrite=overwrite) as draft:
+        yield draft.file
 
 
 def _rename_if_free(draft: Path, path: Path) -> None:

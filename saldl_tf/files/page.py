@@ -62,6 +62,17 @@ class Metadata:
 
 
 @dataclasses.dataclass(frozen=True)
+class Place:
+    """Where a picture is in its file: the page's number from 1, and in an archive the entry's name."""
+
+    number: int = 1
+    entry: str | None = None
+
+    def __str__(self) -> str:
+        return f"page {self.number}" + (f" ({self.entry})" if self.entry else "")
+
+
+@dataclasses.dataclass(frozen=True)
 class Page:
     """A picture and what goes with it.
 
@@ -77,6 +88,7 @@ class Page:
     bilevel: bool = False
     metadata: Metadata = dataclasses.field(default_factory=Metadata)
     damage: str | None = None
+    place: Place = Place()
 
     def with_pixels(self, pixels: np.ndarray, *, bilevel: bool = False) -> "Page":
         """This page with other values, of any type. Grey becomes RGB where a colour profile needs that."""
@@ -86,7 +98,7 @@ class Page:
         elif pixels.shape[2] > self.pixels.shape[2]:
             metadata = dataclasses.replace(metadata, icc=None)
         alpha = None if self.alpha is None else convert(self.alpha, pixels.dtype)
-        return Page(pixels, alpha, bilevel and alpha is None, metadata)
+        return Page(pixels, alpha, bilevel and alpha is None, metadata, place=self.place)
 
     def as_rgb(self) -> "Page":
         """With grey as three equal channels."""
@@ -108,11 +120,12 @@ class Page:
         samples = convert(self.samples(), np.uint8)
         return Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples)
 
-    def displayed(self) -> Image.Image:
+    def displayed(self, *, one_bit: bool = False) -> Image.Image:
         """As `image`, turned the way that its orientation tag says."""
         image = self.image()
         image.getexif()[TAG.Orientation] = self.metadata.orientation
-        return ImageOps.exif_transpose(image)
+        image = ImageOps.exif_transpose(image)
+        return image.convert("1", dither=Image.Dither.NONE) if one_bit else image
 
 
 def split_alpha(samples: np.ndarray, colours: int) -> tuple[np.ndarray, np.ndarray | None]:

@@ -1,64 +1,172 @@
-"""Writes a file's pages in any format that can hold them."""
+"""Writes a file's pages in any format that can hold them, or copies the file if nothing changes."""
 
 import dataclasses
 import itertools
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
 import numpy as np
 
 from saldl_tf.errors import InputError, look_up
-from saldl_tf.files.formats.format import Change, Feature, Pictures
-from saldl_tf.files.formats.table import OUTPUT_FORMATS
-from saldl_tf.files.page import Page
+from saldl_tf.files.formats import archive
+from saldl_tf.files.formats.archive import Archive
+from saldl_tf.files.formats.format import Change, Feature, Pictures, Saving, Unreadable
+from saldl_tf.files.formats.table import DOCUMENTS, OUTPUT_FORMATS, PAGE_SUFFIXES
+from saldl_tf.files.page import Page, Place
 from saldl_tf.files.profiles import with_fitting_profile
-from saldl_tf.files.reading import read_pages
+from saldl_tf.files.reading import format_of, open_entry, read_pages
 from saldl_tf.files.samples import convert
+from saldl_tf.files.suffixes import FORMAT_NAMES, Suffixes, is_own, result_suffixes
+
+Begin = Callable[[Pictures], Change]
+"""Gives the change for the pages of a file, or of one of an archive's files."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Written:
+    """Whether any page changed, and a line for each that was damaged or had to be left as it was."""
+
+    changed: bool
+    notes: list[str]
 
 
 def rewrite(
-    pictures: Pictures, change: Change, file: BinaryIO, suffix: str, stamp: bytes, bits: int | None
-) -> list[str]:
-    """Writes a file's pages, each through `change`, in the format of `suffix`. Nothing is dropped.
+    pictures: Pictures, begin: Begin, file: BinaryIO, suffixes: Suffixes, stamp: bytes, saving: Saving
+) -> Written:
+    """Writes a file's pages, each through its change. Nothing is dropped.
 
-    Args:
-        bits: in each sample of every page that has more than one; by default as they come.
-
-    Returns:
-        A line for each page that was damaged, and each picture of a PDF that was left as it was.
+    With `saving.changed_only`, what `file` holds is of no use unless a page changed.
     """
-    suffix = suffix.lower()
-    if (pictures.suffix == ".pdf") != (suffix == ".pdf"):
-        raise InputError(f"a PDF is written only from a PDF, and only as one; name a {pictures.suffix}")
-    if hasattr(pictures, "rewrite"):
-        return pictures.rewrite(change, file, stamp)
-    output = look_up(OUTPUT_FORMATS, suffix, "output format")
-    assert output.write
+    own, output = format_of(pictures.path), look_up(OUTPUT_FORMATS, suffixes.changed.lower(), "output format")
+    if own is not output and (own in DOCUMENTS or output in DOCUMENTS):
+        kind = "a PDF" if ".pdf" in own.suffixes + output.suffixes else "an archive"
+        raise InputError(f"{kind} is written only from {kind}, and only as one; name a {pictures.suffix}")
+    notes: list[str] = []
+    if isinstance(pictures, Archive):
+        changed = wrote = _rewrite_archive(pictures, begin, file, stamp, saving, notes)
+    elif hasattr(pictures, "rewrite"):
+        changed = wrote = pictures.rewrite(begin(pictures), file, stamp, saving, notes)
+    else:
+        changed, wrote = _rewrite_pages(pictures, begin(pictures), file, suffixes, stamp, saving, notes)
+    if not (wrote or saving.changed_only):
+        file.seek(0)
+        file.truncate()
+        with pictures.path.open("rb") as source:
+            shutil.copyfileobj(source, file)
+        own.add_stamp(file, stamp)
+    return Written(changed, notes)
 
-    def require(needs: dict[Feature, bool]) -> None:
-        for need in (need for need, needed in needs.items() if needed and need not in output.holds):
+
+def _rewrite_pages(
+    pictures: Pictures,
+    change: Change,
+    file: BinaryIO,
+    suffixes: Suffixes,
+    stamp: bytes,
+    saving: Saving,
+    notes: list[str],
+) -> tuple[bool, bool]:
+    """Returns whether a page changed, and whether the file was written."""
+    suffix, changed = suffixes.changed.lower(), False
+    may_copy = is_own(pictures.path, suffixes.unchanged)
+    if not may_copy:  # Known from the headers, so it is said before any work.
+        _require(
+            {"animation" if pictures.animated else "several pages": pictures.count > 1}, suffix, pictures
+        )
+
+    def results() -> Iterator[Page]:
+        nonlocal changed
+        for page in read_pages(pictures):
+            if page.damage:
+                notes.append(f"page {page.place.number} is damaged: {page.damage}")
+            new = change(page) if saving.takes(page.place.number) else None
+            page = new or page
+            if saving.bits not in (None, 8 * page.pixels.itemsize) and not page.bilevel:
+                page = new = page.with_pixels(convert(page.pixels, f"uint{saving.bits}"))
+            changed |= new is not None
+            yield page
+
+    pages = results()
+    if may_copy or saving.changed_only:
+        # Nothing is encoded until a page needs it. Then those before it are read again.
+        first = next(((index, page) for index, page in enumerate(pages) if changed), None)
+        if not first and (saving.changed_only or not notes):
+            return False, False
+        before = itertools.islice(read_pages(pictures), first[0] if first else None)
+        pages = itertools.chain(before, first[1:] if first else (), pages)
+    write = OUTPUT_FORMATS[suffix].write
+    assert write
+    write(file, (_fitted(page, suffix, pictures) for page in pages), pictures.count, stamp)
+    return changed, True
+
+
+def _require(needs: dict[Feature, bool], suffix: str, pictures: Pictures) -> None:
+    for need, needed in needs.items():
+        if needed and need not in OUTPUT_FORMATS[suffix].holds:
             raise InputError(f"{suffix} cannot hold {need}; name a {pictures.suffix}")
 
-    notes = []
 
-    def changed(number: int, page: Page) -> Page:
-        if page.damage:
-            notes.append(f"page {number} is damaged: {page.damage}")
-        page = change(page) or page
-        if bits and not page.bilevel:
-            page = page.with_pixels(convert(page.pixels, f"uint{bits}"))
-        if pictures.animated:  # Frames must be alike, though some may be grey.
-            page = page.as_rgb()
-        transparent = page.alpha is not None and page.alpha.min() < np.iinfo(page.alpha.dtype).max
-        require(
-            {
-                "CMYK": page.pixels.shape[2] == 4,
-                "16 bits": page.pixels.itemsize > 1,
-                "transparency": transparent,
-            }
-        )
-        page = page if "transparency" in output.holds else dataclasses.replace(page, alpha=None)
-        return with_fitting_profile(output.fit(page, suffix))
+def _fitted(page: Page, suffix: str, pictures: Pictures) -> Page:
+    if pictures.animated:  # Frames must be alike, though some may be grey.
+        page = page.as_rgb()
+    transparent = page.alpha is not None and page.alpha.min() < np.iinfo(page.alpha.dtype).max
+    needs: dict[Feature, bool] = {
+        "CMYK": page.pixels.shape[2] == 4,
+        "16 bits": page.pixels.itemsize > 1,
+        "transparency": transparent,
+    }
+    _require(needs, suffix, pictures)
+    output = OUTPUT_FORMATS[suffix]
+    page = page if "transparency" in output.holds else dataclasses.replace(page, alpha=None)
+    return with_fitting_profile(output.fit(page, suffix))
 
-    require({"animation" if pictures.animated else "several pages": pictures.count > 1})
-    output.write(file, map(changed, itertools.count(1), read_pages(pictures)), pictures.count, stamp)
-    return notes
+
+def _rewrite_archive(
+    source: Archive, begin: Begin, file: BinaryIO, stamp: bytes, saving: Saving, notes: list[str]
+) -> bool:
+    """Returns whether an entry changed. The others keep their bytes."""
+    numbers, changed = source.numbers(PAGE_SUFFIXES), False
+    names = {entry.filename.casefold() for entry in source.entries}
+
+    def rewritten(pictures: Pictures, place: Place, draft: BinaryIO) -> str | None:
+        def begin_entry(pictures: Pictures) -> Change:
+            change = begin(pictures)
+            return lambda page: change(dataclasses.replace(page, place=place))
+
+        inner = dataclasses.replace(saving, pages=None, changed_only=True)
+        suffixes = result_suffixes(pictures, saving, place.entry)
+        written = rewrite(pictures, begin_entry, draft, suffixes, stamp, inner)
+        notes.extend(f"{place}: {note}" for note in written.notes)
+        return suffixes.changed if written.changed else None
+
+    with zipfile.ZipFile(file, "w") as output, source.unpacked() as entries:
+        output.comment = b"" if source.comment.startswith(b"saldl-tf ") else source.comment
+        for entry, path in entries:
+            place, suffix = Place(numbers.get(entry, 0), archive.shown(entry)), None
+            with tempfile.TemporaryFile() as draft, path.open("rb") as old:
+                try:
+                    if place.number and saving.takes(place.number):
+                        suffix = rewritten(open_entry(path, place), place, draft)
+                except Unreadable as error:
+                    notes.append(f"{place} is left as it was: {error}")
+                except InputError as error:
+                    raise InputError(f"{place}: {error}") from error
+                name = _renamed(entry.filename, suffix, names) if suffix else entry.filename
+                archive.pack(output, entry, name, draft if suffix else old)
+                changed |= bool(suffix)
+    archive.add_stamp(file, stamp)
+    return changed
+
+
+def _renamed(name: str, suffix: str, taken: set[str]) -> str:
+    """With another suffix. If that name is taken, the old suffix joins the stem, as it does in a folder."""
+    stem, _, old = name.rpartition(".")
+    if suffix.lower() in (f".{old.lower()}", FORMAT_NAMES.get(old.lower())):
+        return name
+    while (stem + suffix).casefold() in taken:
+        stem += f"-{old}"
+    taken.add((stem + suffix).casefold())
+    return stem + suffix

@@ -1,5 +1,6 @@
 """GIF, still or animated."""
 
+import io
 from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
@@ -17,7 +18,7 @@ class _File(PillowFile):
 
     def _count(self, image: ImageFile.ImageFile) -> int:
         count = super()._count(image)
-        _check_trailer(self._path)
+        _check_trailer(self.path)
         return count
 
     def _plays(self, image: ImageFile.ImageFile) -> int:
@@ -68,7 +69,18 @@ def _write(file: BinaryIO, pages: Iterable[Page], count: int, stamp: bytes) -> N
             loop = {"loop": max(0, plays - 1)} if count > 1 and plays != 1 else {}
             file.writelines(GifImagePlugin.getheader(frame.copy(), info=loop)[0])
         file.writelines(GifImagePlugin.getdata(frame, (0, 0), **options))
-    file.write(b"!\xff\x0bSALDL-TF1.0%c%s\0;" % (len(stamp), stamp))  # An application extension.
+    file.write(b";")
+    _add_stamp(file, stamp)
 
 
-GIF = Format((".gif",), rb"GIF8[79]a", _File, _write, ("animation", "transparency"))
+def _add_stamp(file: BinaryIO, stamp: bytes) -> None:
+    """As an application extension, before the trailer."""
+    file.seek(-1, io.SEEK_END)
+    if file.read() == b";":
+        file.seek(-1, io.SEEK_END)
+    file.write(b"!\xff\x0bSALDL-TF1.0%c%s\0;" % (len(stamp), stamp))
+
+
+GIF = Format(
+    (".gif",), rb"GIF8[79]a", _File, _write, ("animation", "transparency"), lossy=True, add_stamp=_add_stamp
+)

@@ -28,4 +28,6 @@ def _write(file: BinaryIO, pages: Iterable[Page], count: int, stamp: bytes) -> N
     file.write(stamp)
 
 
-JPEG = Format((".jpg", ".jpeg"), rb"\xff\xd8\xff", _File, _write, ("CMYK",), rare_suffixes=(".jpe", ".jfif"))
+JPEG = Format(
+    (".jpg", ".jpeg"), rb"\xff\xd8\xff", _File, _write, ("CMYK",), rare_suffixes=(".jpe", ".jfif"), lossy=True
+)

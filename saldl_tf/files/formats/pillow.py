@@ -21,7 +21,7 @@ class PillowFile:
     pillow_name: ClassVar[str]
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.path = path
         with self._open() as image:
             check_size(*image.size)
             self.pixels = image.width * image.height
@@ -43,7 +43,7 @@ class PillowFile:
                 yield page
 
     def _open(self) -> ImageFile.ImageFile:
-        return Image.open(self._path, formats=[self.pillow_name])
+        return Image.open(self.path, formats=[self.pillow_name])
 
     def _count(self, image: ImageFile.ImageFile) -> int:
         return getattr(image, "n_frames", 1)
@@ -64,9 +64,8 @@ def read_metadata(image: Image.Image, plays: int) -> Metadata:
     if isinstance(info.get("comment"), bytes):
         text["Comment"] = info["comment"].decode(errors="replace")
     dpi = info.get("dpi")
-    if image.format in ("JPEG", "MPO", "WEBP") and info.get("jfif_unit") not in (1, 2):
-        unit = {2: 1, 3: 2.54}.get(exif.get(296, 2))  # Pillow would make up 72 dpi.
-        dpi = (exif[282] * unit, exif.get(283, exif[282]) * unit) if unit and 282 in exif else None
+    if image.format in ("JPEG", "MPO", "WEBP", "AVIF") and info.get("jfif_unit") not in (1, 2):
+        dpi = exif_resolution(exif)  # Pillow would make up 72 dpi.
     return Metadata(
         dpi=(float(dpi[0]), float(dpi[1])) if dpi and dpi[0] > 0 and dpi[1] > 0 else None,
         aspect=info.get("aspect"),
@@ -81,6 +80,12 @@ def read_metadata(image: Image.Image, plays: int) -> Metadata:
         milliseconds=info.get("duration", 0),
         plays=plays,
     )
+
+
+def exif_resolution(exif: Image.Exif) -> tuple[float, float] | None:
+    unit = {2: 1, 3: 2.54}.get(exif.get(296, 2), 0)
+    across, down = (float(exif.get(tag, exif.get(282, 0))) * unit for tag in (282, 283))
+    return (across, down) if across > 0 and down > 0 else None
 
 
 def metadata_options(metadata: Metadata) -> dict[str, Any]:

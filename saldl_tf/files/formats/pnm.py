@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from PIL import Image, ImageFile
+from PIL import ImageFile
 
 from saldl_tf.errors import InputError
 from saldl_tf.files.formats.format import Format
@@ -32,12 +32,12 @@ class _File(PillowFile):
         if image.mode == "RGB" and isinstance(layout, tuple) and layout[1] > 255:
             import cv2
 
-            samples = cv2.imdecode(np.fromfile(self._path, np.uint8), cv2.IMREAD_UNCHANGED)
+            samples = cv2.imdecode(np.fromfile(self.path, np.uint8), cv2.IMREAD_UNCHANGED)
             if samples is None:
                 raise ValueError("image file is truncated")
             return Page((samples[..., ::-1] * (white_of(np.uint16) / layout[1])).round().astype(np.uint16))
         if image.tile[0].codec_name != "ppm_plain":
-            _check_one_picture(image, self._path)
+            _check_one_picture(image, self.path)
         return from_image(image)
 
 
@@ -65,12 +65,10 @@ def _fit(page: Page, suffix: str) -> Page:
 
 
 def _write(file: BinaryIO, pages: Iterable[Page], count: int, stamp: bytes) -> None:
-    """PBM, PGM or PPM, as the page is. It has no stamp, which Netpbm would take for another picture."""
+    """PBM, PGM or PPM, as the page is."""
     [page] = pages
-    if page.bilevel:
-        page.displayed().convert("1", dither=Image.Dither.NONE).save(file, "PPM")
-    elif page.pixels.dtype == np.uint8:
-        page.displayed().save(file, "PPM")
+    if page.bilevel or page.pixels.dtype == np.uint8:
+        page.displayed(one_bit=page.bilevel).save(file, "PPM")
     elif page.metadata.orientation == 1:
         height, width, channels = page.pixels.shape
         file.write(
@@ -78,6 +76,25 @@ def _write(file: BinaryIO, pages: Iterable[Page], count: int, stamp: bytes) -> N
         )
     else:
         raise InputError("16-bit PNM cannot hold an orientation; name a .png or .tif")
+    _add_stamp(file, stamp)
 
 
-PNM = Format((".pbm", ".pgm", ".ppm", ".pnm"), rb"P[0-7fy]", _File, _write, ("16 bits",), _fit)
+def _add_stamp(file: BinaryIO, stamp: bytes) -> None:
+    """As the header's first comment. At the end, Netpbm would take it for another picture."""
+    file.seek(2)
+    rest = file.read()
+    file.seek(2)
+    file.writelines([b"\n#", stamp, b"" if rest.startswith(b"\n") else b"\n", rest])
+
+
+PNM = Format(
+    (".pnm", ".pbm", ".pgm", ".ppm"),
+    rb"P[0-7fy]",
+    _File,
+    _write,
+    ("16 bits",),
+    _fit,
+    successors={".pbm": ".pgm"},
+    add_stamp=_add_stamp,
+    stamp_at=(0, 80),
+)

@@ -32,6 +32,29 @@ def is_stencil(image: pikepdf.Object) -> bool:
     return bool(image.get(Name.ImageMask, False))
 
 
+def has_one_bit(image: pikepdf.Object) -> bool:
+    return is_stencil(image) or image.get(Name.BitsPerComponent) == 1
+
+
+def is_indexed(image: pikepdf.Object) -> bool:
+    return _family(image.get(Name.ColorSpace)) == "/Indexed"
+
+
+def photographic_filter(image: pikepdf.Object) -> pikepdf.Object | None:
+    """JPEG's or JPEG 2000's, if the image has one of them."""
+    last = (_filters(image) or [(None, {})])[-1][0]
+    return Name.DCTDecode if last in (Name.DCTDecode, Name.DCT) else last if last == Name.JPXDecode else None
+
+
+def kind_of_samples(image: pikepdf.Object) -> bytes:
+    """Equal for images whose decoded samples can be one image's. Palettes of over two colours may differ."""
+    space, bits, ends = (image.get(key) for key in (Name.ColorSpace, Name.BitsPerComponent, Name.Decode))
+    if is_indexed(image) and isinstance(space, Array) and len(space) > 1 and not has_one_bit(image):
+        space, bits, ends = space[1], 8, None
+    stencil = is_stencil(image)
+    return Array([space, None if stencil else bits, ends, stencil, image.get(Name.OC)]).unparse()
+
+
 def decode_image(image: pikepdf.Object) -> Page:
     """A negative is made positive, a palette gives its colours, and a colour key gives alpha."""
     samples, bits, sound = _stored_samples(image)
@@ -40,13 +63,10 @@ def decode_image(image: pikepdf.Object) -> Page:
     if isinstance(key, Array):
         low, high = np.reshape([int(value) for value in key], (-1, 2)).T
         alpha = convert(((samples < low) | (samples > high)).any(2), np.uint8)
-    space = image.get(Name.ColorSpace)
-    if _family(space) != "/Indexed":
+    if not is_indexed(image):
         pixels = ~stretch(samples, bits) if _is_negative(image) else stretch(samples, bits)
         return Page(pixels, None if alpha is None else convert(alpha, pixels.dtype), bits == 1, damage=damage)
-    table = space[3].read_bytes() if isinstance(space[3], pikepdf.Stream) else bytes(space[3])
-    channels = _channels(space[1])
-    palette = np.frombuffer(table, np.uint8, len(table) // channels * channels).reshape(-1, channels)
+    palette = _palette(image)
     first, last = (float(value) for value in image.get(Name.Decode, [0, 2**bits - 1]))
     return Page(
         palette.take(np.linspace(first, last, 2**bits).round().astype(int), 0, mode="clip")[samples[..., 0]],
@@ -58,15 +78,31 @@ def decode_image(image: pikepdf.Object) -> Page:
 def describe_replacement(image: pikepdf.Object, pixels: np.ndarray) -> None:
     """Changes an image's dictionary to suit `[H, W, C]` samples like those of `decode_image`."""
     space = image.get(Name.ColorSpace)
-    if Name.Decode in image and (_is_negative(image) or _family(space) == "/Indexed"):
-        del image.Decode
-    if _family(space) == "/Indexed":
+    drop_applied_decode(image)
+    if is_indexed(image):
         image.ColorSpace = space[1] if isinstance(space[1], Array) else Name(_family(space[1]))
     elif space is None:
         image.ColorSpace = _DEVICE_SPACES[pixels.shape[2]]
-    image.BitsPerComponent = 8 * pixels.itemsize
     if isinstance(image.get(Name.Mask), Array):
         del image.Mask
+
+
+def zero_samples(image: pikepdf.Object, pixels: np.ndarray) -> np.ndarray:
+    """`[H, W]` bool: which decoded pixels of a 1-bit image are samples of 0, after `drop_applied_decode`."""
+    return (pixels == _palette(image)[0]).all(2) if is_indexed(image) else pixels[..., 0] == 0
+
+
+def drop_applied_decode(image: pikepdf.Object) -> None:
+    """Removes a `Decode` that `decode_image` has carried out."""
+    if Name.Decode in image and (_is_negative(image) or is_indexed(image)):
+        del image.Decode
+
+
+def _palette(image: pikepdf.Object) -> np.ndarray:
+    space = image.ColorSpace
+    table = space[3].read_bytes() if isinstance(space[3], pikepdf.Stream) else bytes(space[3])
+    channels = _channels(space[1])
+    return np.frombuffer(table, np.uint8, len(table) // channels * channels).reshape(-1, channels)
 
 
 def _is_negative(image: pikepdf.Object) -> bool:
@@ -99,7 +135,7 @@ def _filters(image: pikepdf.Object) -> list[tuple[pikepdf.Object, Any]]:
     return [(name, each or {}) for name, each in zip(names, settings + [None] * len(names), strict=False)]
 
 
-def _unwrapped(image: pikepdf.Object) -> bytes:
+def unwrapped(image: pikepdf.Object) -> bytes:
     """The data that the last filter takes. qpdf undoes any that wrap it."""
     wrappers = _filters(image)[:-1]
     with pikepdf.new() as scratch:
@@ -117,12 +153,12 @@ def _stored_samples(image: pikepdf.Object) -> tuple[np.ndarray, int, bool]:
     check_size(width, height)
     last, settings = (_filters(image) or [(None, {})])[-1]
     if last in (Name.CCITTFaxDecode, Name.CCF):
-        samples, sound = decode_ccitt(_unwrapped(image), settings, width, height)
+        samples, sound = decode_ccitt(unwrapped(image), settings, width, height)
         return samples, 1, sound
     if last == Name.JBIG2Decode:
         return decode_with_pdfium(image), 1, True
     if last in (Name.DCTDecode, Name.DCT, Name.JPXDecode):
-        return *_photographic_samples(_unwrapped(image), settings, (width, height)), True
+        return *_photographic_samples(unwrapped(image), settings, (width, height)), True
     bits, channels = (
         (1, 1) if is_stencil(image) else (int(image.BitsPerComponent), _channels(image.ColorSpace))
     )

@@ -2,10 +2,10 @@
 
 from typing import BinaryIO
 
-import imagecodecs
-import numpy as np
 import pikepdf
 from pikepdf import Name
+
+from saldl_tf.files.formats.pdf.coding import Coded
 
 _PLACE = Name("/SaldlSpool")
 
@@ -16,14 +16,11 @@ class Spool:
     def __init__(self, scratch: BinaryIO) -> None:
         self._scratch = scratch
 
-    def fill(self, image: pikepdf.Object, pixels: np.ndarray) -> None:
-        """Makes `[H, W, C]` unsigned samples the data of an image."""
-        data = imagecodecs.deflate_encode(
-            np.ascontiguousarray(pixels, pixels.dtype.newbyteorder(">")), level=3
-        )
-        image.write(b"", filter=Name.FlateDecode)
-        image[_PLACE] = [self._scratch.tell(), len(data)]
-        self._scratch.write(data)
+    def fill(self, image: pikepdf.Object, coded: Coded) -> None:
+        """Gives an image new data."""
+        image.write(b"")
+        image[_PLACE] = [self._scratch.tell(), len(coded.data), coded.fields]
+        self._scratch.write(coded.data)
 
     def save(self, pdf: pikepdf.Pdf, file: BinaryIO, stamp: bytes) -> None:
         pdf.save(
@@ -42,11 +39,9 @@ class Spool:
             ending, images = trailer.unparse(), []
             for image in saved.objects:
                 if isinstance(image, pikepdf.Stream) and _PLACE in image:
-                    start, length = map(int, image[_PLACE])
-                    fields = {key: value for key, value in image.items() if key != _PLACE} | {
-                        "/Length": length,
-                        "/Filter": Name.FlateDecode,
-                    }
+                    start, length, coding = image[_PLACE]
+                    fields = {key: value for key, value in image.items() if key != _PLACE}
+                    fields |= {"/Length": length, **coding}
                     images.append((image.objgen[0], pikepdf.Dictionary(fields).unparse(), start, length))
         file.seek(0, 2)
         table = [b"xref\n0 1\n0000000000 65535 f \n"]

@@ -21,7 +21,7 @@ class PngFile(PillowFile):
         if not has_frames:
             yield from super().pages()
             return
-        animation = Animation(self._path)
+        animation = Animation(self.path)
         metadata = read_metadata(animation.default_image(), plays)
         for frame, milliseconds in animation.frames(self.count):
             timed = dataclasses.replace(metadata, milliseconds=milliseconds)
@@ -39,7 +39,7 @@ class PngFile(PillowFile):
             return from_image(image)
         import imagecodecs
 
-        samples = np.atleast_3d(imagecodecs.png_decode(self._path.read_bytes()))
+        samples = np.atleast_3d(imagecodecs.png_decode(self.path.read_bytes()))
         return Page(*split_alpha(samples, 1 if samples.shape[2] < 3 else 3))
 
 

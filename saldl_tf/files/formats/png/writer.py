@@ -1,5 +1,6 @@
 """Writes PNG and animated PNG. Pillow has no 16-bit colour, and holds every frame in memory."""
 
+import io
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
@@ -13,6 +14,7 @@ from saldl_tf.files.page import Metadata, Page
 from saldl_tf.files.tags import exif_block
 
 _COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
+_END = b"".join(chunk(b"IEND", b""))
 _UP_FILTER = 2
 _CHUNK_BYTES = 2**24
 
@@ -40,18 +42,27 @@ def write_png(file: BinaryIO, pages: Iterable[Page], count: int, stamp: bytes) -
             delay = round(metadata.milliseconds * scale / 1000)
             put(b"fcTL", struct.pack(">III8xHH2x", sequence, width, height, delay, scale))
             sequence += 1
-        data = memoryview(_compressed(samples, page.bilevel))
+        data = memoryview(compressed_rows(samples, bilevel=page.bilevel, level=1))
         for start in range(0, len(data), _CHUNK_BYTES):
             if index == 0:
                 put(b"IDAT", data[start : start + _CHUNK_BYTES])
             else:
                 put(b"fdAT", struct.pack(">I", sequence) + data[start : start + _CHUNK_BYTES])
                 sequence += 1
-    put(b"saLD", stamp)  # Private and unsafe to copy, so editors drop it.
-    put(b"IEND", b"")
+    file.write(_END)
+    add_stamp(file, stamp)
 
 
-def _compressed(samples: np.ndarray, bilevel: bool) -> bytes:
+def add_stamp(file: BinaryIO, stamp: bytes) -> None:
+    """In a chunk that is private and unsafe to copy, so editors drop it."""
+    file.seek(-len(_END), io.SEEK_END)
+    if file.read() == _END:
+        file.seek(-len(_END), io.SEEK_END)
+    file.writelines([*chunk(b"saLD", stamp), _END])
+
+
+def compressed_rows(samples: np.ndarray, *, bilevel: bool, level: int) -> bytes:
+    """Filtered and deflated, as PDF also takes them."""
     import imagecodecs
 
     rows = samples.reshape(len(samples), -1)
@@ -65,7 +76,7 @@ def _compressed(samples: np.ndarray, bilevel: bool) -> bytes:
     if not bilevel:
         filtered[:, 0] = _UP_FILTER
         filtered[1:, 1:] -= rows[:-1]
-    return imagecodecs.deflate_encode(filtered, level=1)
+    return imagecodecs.deflate_encode(filtered, level=level)
 
 
 def _metadata_chunks(metadata: Metadata) -> Iterator[tuple[bytes, bytes]]:

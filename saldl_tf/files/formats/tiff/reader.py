@@ -31,7 +31,7 @@ class TiffFile:
     suffix, animated = ".tif", False
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.path = path
         with self._open() as tiff:
             self.count, self.pixels = len(tiff.pages), 0
             check_pages(self.count)
@@ -47,10 +47,10 @@ class TiffFile:
     def pages(self) -> Iterator[Page]:
         with self._open() as tiff:
             for page in tiff.pages:
-                yield _decode(page, _metadata(page, self._path))
+                yield _decode(page, _metadata(page, self.path))
 
     def _open(self) -> tifffile.TiffFile:
-        return tifffile.TiffFile(self._path, is_ome=False, is_scanimage=False, is_lsm=False)
+        return tifffile.TiffFile(self.path, is_ome=False, is_scanimage=False, is_lsm=False)
 
 
 def _check_readable(page: tifffile.TiffPage, file_size: int) -> None:
