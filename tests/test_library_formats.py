@@ -161,6 +161,7 @@ def test_a_named_format_and_changed_only(small, grey, saldl, tmp_path):
     assert saldl(*command, "--changed-only")[2][-1] == "1 written, 1 unchanged, 0 skipped, 0 failed"
     assert saldl(*command, "--changed-only")[2][-1] == "0 written, 1 unchanged, 1 skipped, 0 failed"
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["dots.tif"]
+    assert "not written" in saldl("restore", source / "photo.jpg", "--changed-only", "--depth", 16)[2][0]
     assert saldl(*command)[2][-1] == "1 written, 1 skipped, 0 failed"
     assert np.array_equal(tifffile.imread(tmp_path / "out/photo.tif"), pixels_of(source / "photo.jpg"))
 

@@ -187,6 +187,17 @@ def test_a_page_that_is_not_chosen_keeps_an_image_that_it_shares(whole, page, do
     assert psnr(saldl_tf.restore(pixels, fast=True), poppler(target, 2)[..., 0]) >= 40
 
 
+def test_inline_images_stay_so_on_a_page_that_does_not_change(dots, restore, tmp_path):
+    rule = "q 8 0 0 1 0 0 cm BI /W 8 /H 1 /BPC 1 /CS /G /F /AHx ID 0f> EI Q"
+    with pikepdf.new() as pdf:
+        picture = image(pdf, packed(dots), dots.shape, **ONE_BIT, **FLATE)
+        add_page(pdf, dots.shape, "256 0 0 256 0 0 cm /I Do", I=picture)
+        add_page(pdf, dots.shape, rule)
+        pdf.save(tmp_path / "in.pdf")
+    with pikepdf.open(restore(tmp_path / "in.pdf")) as pdf:
+        assert (pdf.pages[1].Contents.read_bytes(), len(pdf.pages[1].Resources.XObject)) == (rule.encode(), 0)
+
+
 def test_a_pdf_with_no_halftone_is_copied(grey, restore, saldl, tmp_path):
     source = scan(tmp_path / "in.pdf", encoded(grey, "JPEG"), grey.shape, Filter=Name.DCTDecode, **GREY)
     assert restore(source).read_bytes().startswith(source.read_bytes())

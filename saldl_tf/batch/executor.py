@@ -112,7 +112,7 @@ class _Executor:
             with self._room_for(pictures.pixels), self._draft(target) as draft:
                 written = rewrite(pictures, begin, draft.file, target.suffixes, bytes(stamp), saving)
                 wanted = written.changed or not saving.changed_only
-                suffix = target.suffixes.changed if written.changed else target.suffixes.unchanged
+                suffix = target.suffixes.unchanged if written.copied else target.suffixes.changed
                 draft.path = target.path(suffix) if wanted else None
                 if not wanted:
                     draft.file.truncate(0)

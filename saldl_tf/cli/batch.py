@@ -108,7 +108,7 @@ def _summary(outcome: Outcome) -> str:
     changed = {n for what, numbers in verdicts.items() if not what.endswith("unchanged") for n in numbers}
     return " | ".join(
         f"{_page_names(numbers)}: {what}" if outcome.pages else what
-        for what, found in verdicts.items()
+        for what, found in sorted(verdicts.items(), key=lambda pair: min(pair[1]))
         if (numbers := found - changed if what.endswith("unchanged") else found)
     )
 

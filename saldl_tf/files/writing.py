@@ -27,9 +27,16 @@ Begin = Callable[[Pictures], Change]
 
 @dataclasses.dataclass(frozen=True)
 class Written:
-    """Whether any page changed, and a line for each that was damaged or had to be left as it was."""
+    """What became of a file.
+
+    Attributes:
+        changed: whether any page did.
+        copied: whether the file was copied, and so is in its own format.
+        notes: a line for each picture that was damaged, or had to be left as it was.
+    """
 
     changed: bool
+    copied: bool
     notes: list[str]
 
 
@@ -57,7 +64,7 @@ def rewrite(
         with pictures.path.open("rb") as source:
             shutil.copyfileobj(source, file)
         own.add_stamp(file, stamp)
-    return Written(changed, notes)
+    return Written(changed, not wrote, notes)
 
 
 def _rewrite_pages(
@@ -83,24 +90,32 @@ def _rewrite_pages(
             if page.damage:
                 notes.append(f"page {page.place.number} is damaged: {page.damage}")
             new = change(page) if saving.takes(page.place.number) else None
-            page = new or page
-            if saving.bits not in (None, 8 * page.pixels.itemsize) and not page.bilevel:
-                page = new = page.with_pixels(convert(page.pixels, f"uint{saving.bits}"))
             changed |= new is not None
-            yield page
+            yield new or page
+
+    def needs_encoding(page: Page) -> bool:
+        return changed or (
+            not saving.changed_only and bool(page.damage or _at_depth(page, saving) is not page)
+        )
 
     pages = results()
     if may_copy or saving.changed_only:
         # Nothing is encoded until a page needs it. Then those before it are read again.
-        first = next(((index, page) for index, page in enumerate(pages) if changed), None)
-        if not first and (saving.changed_only or not notes):
+        needed = ((index, page) for index, page in enumerate(pages) if needs_encoding(page))
+        if not (first := next(needed, None)):
             return False, False
-        before = itertools.islice(read_pages(pictures), first[0] if first else None)
-        pages = itertools.chain(before, first[1:] if first else (), pages)
+        pages = itertools.chain(itertools.islice(read_pages(pictures), first[0]), iter(first[1:]), pages)
+        del needed, first  # Or they would hold a page to the end.
     write = OUTPUT_FORMATS[suffix].write
     assert write
-    write(file, (_fitted(page, suffix, pictures) for page in pages), pictures.count, stamp)
+    write(file, (_fitted(_at_depth(page, saving), suffix, pictures) for page in pages), pictures.count, stamp)
     return changed, True
+
+
+def _at_depth(page: Page, saving: Saving) -> Page:
+    if saving.bits in (None, 8 * page.pixels.itemsize) or page.bilevel:
+        return page
+    return page.with_pixels(convert(page.pixels, f"uint{saving.bits}"))
 
 
 def _require(needs: dict[Feature, bool], suffix: str, pictures: Pictures) -> None:

@@ -17,6 +17,7 @@ from saldl_tf.files.formats.pdf.drawing import Draw, draws, is_stream
 from saldl_tf.files.formats.pdf.editing import OUR_PREFIX
 from saldl_tf.files.formats.pdf.figures import Figure, find_figures, size_of
 from saldl_tf.files.formats.pdf.images import is_stencil
+from saldl_tf.files.formats.pdf.inline import InlineImages
 from saldl_tf.files.formats.pdf.replacing import Replacer
 from saldl_tf.files.formats.pdf.spool import Spool
 from saldl_tf.files.page import Page, check_pages, check_size
@@ -39,7 +40,7 @@ class PdfFile:
     def pages(self) -> Iterator[Page]:
         """Each figure that can be decoded, once."""
         with self._open() as pdf:
-            for figure in find_figures(pdf):
+            for figure in find_figures(pdf, InlineImages(pdf)):
                 with contextlib.suppress(InputError), decoding():
                     yield figure.decode()
 
@@ -49,12 +50,12 @@ class PdfFile:
         Args:
             notes: gains a line for each figure that is damaged, or has to be left as it was.
         """
-        changed = False
+        changed: set[int] = set()
         with self._open() as pdf, tempfile.TemporaryFile() as scratch:
             spool = Spool(scratch)
             replacer = Replacer(pdf, spool, lossless=saving.lossless)
             with decoding():
-                figures = find_figures(pdf)
+                figures = find_figures(pdf, inline := InlineImages(pdf))
             for whole in figures:
                 if not (figure := _chosen(whole, saving)).stacks:
                     continue
@@ -70,14 +71,15 @@ class PdfFile:
                 if not (new := change(old)):
                     continue
                 if not np.array_equal(pixels := np.broadcast_to(new.pixels, old.pixels.shape), old.pixels):
-                    changed = True
+                    changed |= {stack[0].page for stack in figure.stacks}
                     with decoding():
                         replacer.replace(figure, old, pixels)
             if changed:
                 with decoding():
+                    inline.put_back(but_for=changed)
                     replacer.finish()
                 spool.save(pdf, file, stamp)
-        return changed
+        return bool(changed)
 
     def _open(self) -> pikepdf.Pdf:
         with decoding(), contextlib.suppress(pikepdf.PasswordError):

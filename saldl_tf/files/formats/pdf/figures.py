@@ -17,6 +17,7 @@ from saldl_tf.files.formats.pdf.images import (
     kind_of_samples,
     photographic_filter,
 )
+from saldl_tf.files.formats.pdf.inline import InlineImages
 from saldl_tf.files.page import MAX_PIXELS, Metadata, Page, Place
 
 _SMALLEST_INLINE_BYTES = 256  # Smaller ones, unless they are strips, are letters and rules.
@@ -63,16 +64,12 @@ class Figure:
         )
 
 
-def find_figures(pdf: pikepdf.Pdf) -> list[Figure]:
-    """Each once, in the order of the pages. Inline images become objects."""
-    last_object = pdf.make_indirect(pikepdf.Dictionary()).objgen[0]
-    for page in pdf.pages:
-        page.externalize_inline_images(0)
+def find_figures(pdf: pikepdf.Pdf, inline: InlineImages) -> list[Figure]:
+    """Each once, in the order of the pages."""
     grouped: dict[tuple[tuple[int, int], ...], list[Stack]] = {}
     for stack in (stack for canvas in draws(pdf) for stack in _stacks(canvas)):
         image = stack[0].image
-        inline = len(stack) == 1 and image.objgen[0] > last_object
-        if not inline or len(image.read_raw_bytes()) >= _SMALLEST_INLINE_BYTES:
+        if len(stack) > 1 or image not in inline or len(image.read_raw_bytes()) >= _SMALLEST_INLINE_BYTES:
             grouped.setdefault(tuple(draw.image.objgen for draw in stack), []).append(stack)
     uses = Counter(image for key in grouped for image in set(key))
     figures = []
