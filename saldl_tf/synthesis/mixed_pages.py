@@ -22,9 +22,10 @@ _SHARES = {
     "scanned": 24,
     "real screen": 7,
     "real clean": 15,
-    "photograph": 12,
+    "photograph": 14,
     "drawing": 17,
 }
+_ALTERED_NOISE = 20
 _FAINTEST = 0.6  # Levels of dots, root mean square, that still count as a halftone where there is no noise.
 
 
@@ -51,7 +52,7 @@ def labelled_page(photograph: np.ndarray, rng: Generator, real: RealPictures) ->
         for plane in (page.pixels, page.dots, page.look)
     )
     content = _content(pixels, dots, look, noise)
-    told = look * (content == 2) * (look != pieces.UNTOLD)
+    told = look * (content == 2)
     return detector_inputs(pixels) | {"content": content, "look": told}
 
 
@@ -89,7 +90,9 @@ class _Maker:
         rng = self.rng
         if kind == "digital":
             altered = rng.random() < 0.45
-            return self._as_served(self._digital(altered), plain=not altered)
+            page, noise = self._as_served(self._digital(altered), plain=not altered)
+            # A faint dither that was resized or compressed looks just like a photograph that was.
+            return page, max(noise, _ALTERED_NOISE * altered)
         if kind == "old screen":
             return self._as_served(self._old_screen(), plain=0.8, smallest=0.9, largest=2)
         if kind == "real screen" and self.real.screened:
@@ -207,10 +210,10 @@ class _Maker:
     def _photograph(self) -> np.ndarray:
         rng, luck = self.rng, self.rng.random()
         picture = scenes.vary(self.photograph, rng, SIDE)
-        if luck < 0.3:
+        if luck < 0.4:
             palette, picture = random_palettes.random_palette(picture, rng)
             return random_palettes.undithered(picture, palette)
-        if luck < 0.42:  # Film grain, or a sensor in the dark.
+        if luck < 0.5:  # Film grain, or a sensor in the dark.
             size, channels = between(0.2, 1.2, rng), rng.choice([1, 3])
             noise = np.dstack([grain((SIDE, SIDE), (size, size), rng) for _ in range(channels)])
             return (picture + between(2, 25, rng) * noise).clip(0, 255).astype(np.uint8)

@@ -43,16 +43,12 @@ class Piece:
     Attributes:
         pixels: `[H, W, 3]` uint8.
         dots: `[H, W]` float32, the levels that the halftone adds to the picture's brightness.
-        look: `[H, W]` uint8: 0 for no halftone, 1 plus its place in `LOOKS`, or `UNTOLD`.
+        look: `[H, W]` uint8: 0 for no halftone, or 1 plus its place in `LOOKS`.
     """
 
     pixels: np.ndarray
     dots: np.ndarray
     look: np.ndarray
-
-
-UNTOLD = 255
-"""The look of a real screen, whose period is not known."""
 
 
 def plain(pixels: np.ndarray) -> Piece:
@@ -61,8 +57,8 @@ def plain(pixels: np.ndarray) -> Piece:
 
 
 def real_screen(pixels: np.ndarray) -> Piece:
-    """A real scan that is screened all over."""
-    piece = _halftoned(pixels, smooth := cv2.medianBlur(pixels, 7), UNTOLD, 3)
+    """A real scan that is screened all over. Its period is not known, so it gets the most common look."""
+    piece = _halftoned(pixels, smooth := cv2.medianBlur(pixels, 7), _number("fine-print"), 3)
     return dataclasses.replace(piece, dots=piece.dots * _is_calm(cv2.blur(smooth, (3, 3))))
 
 

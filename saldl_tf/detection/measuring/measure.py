@@ -40,12 +40,15 @@ def measure(pixels: np.ndarray, shape: Shape, looks: np.ndarray) -> Halftone:
     paletted = colours is not None and plain_form.is_a_palette(colours, sample.pixels)
     if paletted and family == kinds.PALETTE:
         return palette(sample, colours)
-    screens = find_screens(sample) if screened + chance[kinds.PALETTE] > _POSSIBLE else ()
-    if screens and family == kinds.PRINT and not _is_a_matrix(screens[0]):
+    # With too many colours for a palette, what looks like one may be a faint or fine screen.
+    scanned = chance[kinds.PRINT] + chance[kinds.PALETTE] * (not paletted)
+    screens = find_screens(sample) if screened + scanned > _POSSIBLE else ()
+    if screens and scanned > 0.5 and not _is_a_matrix(screens[0]):
         return Print(screens=screens)
-    if near := plain_form.near_two_tone(sample.pixels):
+    near = plain_form.near_two_tone(sample.pixels)
+    if near and (scanned < 0.5 or not near.lossy or screens):
         return replace(two_tone(sample, near.colours, screened), lossy=near.lossy)
-    if screens and (screened > 0.5 or (len(screens) > 2 and not _is_a_matrix(screens[0]))):
+    if screens and max(screened, scanned) > 0.5:
         return Print(screens=screens)
     if paletted and plain_form.is_sharp(sample.core()):
         return palette(sample, colours)
