@@ -169,7 +169,7 @@ def test_like_pages_keep_their_own_edits_and_a_new_plan_is_new_work(saldl, dots,
     first, second = json.loads(plan.read_text())
     plan.write_text(json.dumps([first | {"regions": []}, second]))
     assert "other settings" in saldl("restore", source, "--plan", plan)[2][0]
-    assert "1 of 2: no halftone" in saldl("restore", source, "--plan", plan, "--overwrite")[2][0]
+    assert "page 1: no halftone" in saldl("restore", source, "--plan", plan, "--overwrite")[2][0]
     assert np.array_equal(pixels_of(tmp_path / "in-restored.tif"), dots)
 
 

@@ -14,6 +14,7 @@ from saldl_tf.cli import shell
 from saldl_tf.errors import InputError
 from saldl_tf.runtime.card import CARD, KERAS, ONNX
 from saldl_tf.runtime.catalogue import WEIGHTS
+from saldl_tf.training.environment import check_installed
 from saldl_tf.training.mining import mine_mistakes
 
 RECIPES = Path(__file__).parents[1] / "recipes"
@@ -65,6 +66,7 @@ def places(entries: list[str | Split], root: Path) -> list[Path]:
 
 
 def make(flags: Namespace) -> int:
+    check_installed()
     path = Path(flags.recipe) if flags.recipe.endswith(".toml") else RECIPES / f"{flags.recipe}.toml"
     try:
         recipe = msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), Recipe)

@@ -165,10 +165,8 @@ def completed(area: Area, cells: CellMap) -> Area:
 
 
 def _stands_out(area: Area, host: Area, cells: CellMap) -> bool:
-    return (
-        area.mask.sum() > _OWN_SIDE**2
-        and _likeness(255 * area.looks(cells), 255 * host.looks(cells)) < _ALIKE
-    )
+    likeness = float(_likeness(255 * area.looks(cells), 255 * host.looks(cells)))
+    return int(area.mask.sum()) > _OWN_SIDE**2 and likeness < _ALIKE
 
 
 def _likeness(looks: np.ndarray, other: np.ndarray) -> np.ndarray:

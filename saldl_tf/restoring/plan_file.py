@@ -40,7 +40,6 @@ class _Page(msgspec.Struct):
     dpi: Annotated[float, Meta(gt=0, le=1e6)] | None = None
     file: str | None = None
     page: int | None = None
-    image: int | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -95,7 +94,7 @@ def read_plans(given: Given) -> Plans:
             ) != FORMAT_VERSION:
                 raise ValueError(f"expected pages with format_version {FORMAT_VERSION}, got {version}")
         pages = msgspec.convert(listed, list[_Page])
-        return Plans(source, tuple((_plan(page), page.file, page.page or page.image) for page in pages))
+        return Plans(source, tuple((_plan(page), page.file, page.page) for page in pages))
     except (ValueError, msgspec.ValidationError, RecursionError) as error:
         raise InputError(f"{source}: is not a plan that can be used: {error}") from error
 

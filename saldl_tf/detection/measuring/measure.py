@@ -48,11 +48,23 @@ def measure(pixels: np.ndarray, shape: Shape, looks: np.ndarray) -> Halftone:
     near = plain_form.near_two_tone(sample.pixels)
     if near and (scanned < 0.5 or not near.lossy or screens):
         return replace(two_tone(sample, near.colours, screened), lossy=near.lossy)
+    if pixels.shape[2] == 3 and not paletted and (planes_found := _lossy_planes(sample)):
+        return planes_found
     if screens and max(screened, scanned) > 0.5:
         return Print(screens=screens)
     if paletted and plain_form.is_sharp(sample.core()):
         return palette(sample, colours)
     return Other(family, best_blur(sample))  # type: ignore[arg-type]
+
+
+def _lossy_planes(sample: Sample) -> Planes | None:
+    """Two levels in each channel, under JPEG."""
+    planes = []
+    for channel in map(sample.channel, range(3)):
+        if not (near := plain_form.near_two_tone(channel.pixels)):
+            return None
+        planes.append(replace(two_tone(channel, near.colours, 0.5), lossy=near.lossy))
+    return Planes(tuple(planes))
 
 
 def two_tone(sample: Sample, colours: np.ndarray, screened: float) -> Dither | Print:

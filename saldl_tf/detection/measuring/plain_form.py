@@ -69,9 +69,10 @@ def find_grid(pixels: np.ndarray) -> Grid:
     centre = pixels[max(0, height // 2 - 64) :, max(0, width // 2 - 64) :][:128, :128]
     found = []
     for axis in (0, 1):
-        for part in (centre, pixels):  # The centre nearly always settles it.
-            lines = np.moveaxis(part, axis, 0)
-            changes = 1 + np.flatnonzero((lines[1:] != lines[:-1]).any(tuple(range(1, part.ndim))))
+        all_lines = np.moveaxis(pixels, axis, 0)
+        # The centre or a few pixels of each line nearly always settle it.
+        for lines in (np.moveaxis(centre, axis, 0), all_lines[:, ::61], all_lines):
+            changes = 1 + np.flatnonzero((lines[1:] != lines[:-1]).any(tuple(range(1, lines.ndim))))
             if (scale := int(np.gcd.reduce(np.diff(changes)))) == 1:
                 break
         enlarged = 1 < scale <= LARGEST_SCALE and len(changes) >= 16
