@@ -12,8 +12,8 @@ from saldl_tf.detection.cell_map import CellMap
 from saldl_tf.detection.looks import CELL, LOOKS
 from saldl_tf.runtime.tiling import Window
 
-BAR = 3.5  # The strength that an area needs by itself.
-_BEYOND_DOUBT, _LOWERED_BAR = 5.5, 1.5  # With one such area on the page, what others like it need.
+BAR = 3.0  # The strength that an area needs by itself.
+_BEYOND_DOUBT, _LOWERED_BAR = 4.5, 1.5  # With one such area on the page, what others like it need.
 _SQUARES = {5: 1.0, 11: 1.3}  # Sides in cells, and how much their mean evidence counts.
 _DOUBTFUL, _SURELY_CLEAN = -2, -4
 _REACH = 3  # In cells, into doubtful ones.

@@ -195,6 +195,13 @@ def _polka_dots(photograph: np.ndarray, rng: Generator) -> np.ndarray:
     return scenes.blend(picture, cloth, (4 * (scenes.smooth_field(SIDE, 3, rng) + 0.7)).clip(0, 1))
 
 
+def _scan_lines(photograph: np.ndarray, rng: Generator) -> np.ndarray:
+    """As a display or an interlaced video has them."""
+    period = int(rng.choice([2, 2, 2, 3, 4]))
+    gains = np.where(np.arange(SIDE) % period, 1, rng.uniform(0.2, 0.95))[:, None, None]
+    return (scenes.vary(photograph, rng, SIDE) * gains).astype(np.uint8)
+
+
 def _enlarged(plane: np.ndarray, factor: int) -> np.ndarray:
     return plane[: SIDE // factor + 8, : SIDE // factor + 8].repeat(factor, 0).repeat(factor, 1)
 
@@ -217,6 +224,7 @@ _COVERAGES = {
 _PICTURES = {
     "chart": lambda _, rng: _filled(chart(int(rng.integers(1500))), rng),
     "sprites": _sprites,
+    "scan lines": _scan_lines,
     "polka dots": _polka_dots,
     "patterned": lambda photograph, rng: scenes.patterned(scenes.vary(photograph, rng, SIDE), rng, True),
 }
@@ -224,12 +232,13 @@ _SHARES = {
     "text": 2.5,
     "codes": 5,
     "maze": 1.3,
-    "cloud": 1,
+    "cloud": 0.8,
     "ruled": 2,
     "traced": 2,
     "speckled": 1,
     "chart": 7,
     "sprites": 1.5,
+    "scan lines": 0.6,
     "polka dots": 1.5,
     "patterned": 1.5,
 }

@@ -19,8 +19,8 @@ from saldl_tf.synthesis.random_plates import SIDE
 _SHARES = {
     "digital": 24,
     "old screen": 2,
-    "scanned": 24,
-    "real screen": 7,
+    "scanned": 27,
+    "real screen": 9,
     "real clean": 15,
     "photograph": 14,
     "drawing": 17,
@@ -151,8 +151,8 @@ class _Maker:
         page = self._pasted_up(background, picture) if screened else pieces.plain(background())
         if rng.random() < 0.2:
             page = aftermath.warped(page, rng)
-        if rng.random() < 0.14:
-            page = aftermath.resized(page, [between(0.4, 1.4, rng)] * 2, rng, smooth=True)
+        if rng.random() < 0.2:
+            page = aftermath.resized(page, [between(0.4, 2, rng)] * 2, rng, smooth=True)
         pixels, noise = aftermath.scanned(page.pixels, rng) if rng.random() < 0.85 else (page.pixels, 0)
         if one_bit:
             pixels, noise = aftermath.thresholded(pixels, rng), 30

@@ -23,7 +23,7 @@ _DITHER_SHARES = {
     **dict.fromkeys(("sierra-lite", "burkes", "sierra", "stucki", "jarvis", "serpentine-other-kernel"), 0.5),
     **dict.fromkeys(("other-kernel", "riemersma", "hilbert", "blue-noise", random_dithers.NAMELESS), 1.2),
     "atkinson": 2,
-    "white-noise": 1,
+    "white-noise": 2.5,
     "bayer": 6,
     "clustered-dot": 8,
 }
@@ -115,6 +115,8 @@ def printed(photograph: np.ndarray, shape: Shape, paper: np.ndarray, rng: Genera
     rough = rng.choice([0, rng.beta(1, 2), rng.uniform(0.7, 1.3)], p=[0.35, 0.45, 0.2]) * min(1, period / 4)
     press = random_press(period, rough, rng, grey or rng.random() < 0.2)
     inks = press.inks
+    if period < PRINT_PERIODS[-1] and rng.random() < 0.08:  # They are rare, and slow to learn.
+        inks = tuple(dataclasses.replace(ink, spot="line", angle=rng.uniform(0, 180)) for ink in inks)
     if period > PRINT_PERIODS[-1] and inks[0].spot == "line":  # Lines so far apart are boards or blinds.
         inks = tuple(dataclasses.replace(ink, spot="round") for ink in inks)
     press = dataclasses.replace(press, inks=inks, paper=tuple(paper) if len(inks[0].colour) == 3 else (1,))
