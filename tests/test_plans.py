@@ -46,7 +46,7 @@ def whole(page):
 
 def test_each_region_has_its_own_halftone(plan):
     enlarged, turned, scan = (region.halftone for region in plan.regions)
-    assert (enlarged.family, enlarged.scale, enlarged.period) == ("ordered", (3, 3), 8)
+    assert (enlarged.family, enlarged.scale, enlarged.method) == ("ordered", (3, 3), "bayer")
     assert (turned.method, turned.orientation) == ("floyd-steinberg", "turned-left")
     assert scan.screens[0].period == pytest.approx(4.3, rel=0.01)
     assert (plan.family, plan.scale) == ("ordered", (3, 3))

@@ -255,7 +255,7 @@ def test_a_drawn_pattern_is_no_screen(name, grey):
 def test_a_page_with_a_fine_and_a_coarse_screen_loses_both(grey):
     photo = np.vstack([grey, grey])
     halves = [printed(np.hstack([photo, photo]), period, 45) for period in (4.1, 13)]
-    periods = [screen.period for screen in saldl_tf.identify(np.hstack(halves)).screens]
+    periods = [region.halftone.screens[0].period for region in saldl_tf.identify(np.hstack(halves)).regions]
     assert sorted(periods) == pytest.approx([4.1, 13], rel=0.01)
     for half, restored in zip(halves, np.hsplit(saldl_tf.restore(np.hstack(halves)), 2), strict=True):
         assert gain(np.hstack([photo, photo]), half, restored) > 0.5

@@ -11,6 +11,7 @@ from saldl_tf.detection.outlines import Shape, trace
 # Lines of a strip across an edge, going outwards: surely picture, in doubt, and then surely not.
 _INSIDE, _DOUBTFUL, _OUTSIDE = 16, 3 * CELL + 4, 12
 _GUTTER = 4  # So many blank lines end a picture.
+_LENIENCE = 1.0  # In log odds. To leave a line of dots is far worse than to take in a line of type.
 _LANES = 64  # Cells along a side that are looked at.
 
 
@@ -27,6 +28,12 @@ def outlines(area: Area, pixels: np.ndarray, cells: CellMap, margin: int) -> lis
         for line, outwards in ((span.start, -1), (span.stop - 1, 1)):
             lanes = across.start + np.flatnonzero(turn(area.mask)[line - span.start])
             end = _edge(turn(pixels), line, outwards, lanes[:: -(-len(lanes) // _LANES)])
+            if (
+                2 * len(lanes) < across.stop - across.start
+            ):  # This side is not straight, so it has its cell to spare.
+                end = outwards * max(
+                    outwards * end, outwards * CELL * (line + outwards + (outwards > 0)) - margin
+                )
             beyond = turn(cells.evidence)[np.clip(line + outwards, 0, cells.evidence.shape[axis] - 1), lanes]
             alone = np.mean(beyond > 0) < 0.5 or line + outwards in (-1, cells.evidence.shape[axis])
             ends.append(int(np.clip(end + outwards * margin * alone, 0, pixels.shape[axis])))
@@ -57,7 +64,8 @@ def _lines_inside(strip: np.ndarray, blank: np.ndarray) -> int:
         return len(blank)
     (starts, stops), doubtful = runs(blank), min(_DOUBTFUL, len(blank) - _GUTTER)
     if blank[doubtful:].all():  # Nothing lies beyond, so sparse dots count too.
-        return int(starts[(stops - starts).argmax()])
+        near = (stops - starts) * (abs(starts - 2 * CELL) <= CELL // 2 + 1)  # Beyond that gap lies a caption.
+        return int(starts[(near if near.max() > 1 else stops - starts).argmax()])
     change = _change_of_pattern(strip, doubtful)
     lengths = (stops - starts) * (stops - starts >= _GUTTER) * (abs(starts - change) <= _GUTTER)
     return int(starts[lengths.argmax()]) if lengths.any() else change
@@ -74,4 +82,5 @@ def _change_of_pattern(strip: np.ndarray, count: int) -> int:
         return 2 * CELL
     counts = [np.bincount(part.ravel(), minlength=4 * 3**4) + 0.5 for part in (inside, outside)]
     evidence = np.log(counts[0] / counts[0].sum() / (counts[1] / counts[1].sum()))[doubtful].mean(1)
-    return int(np.cumsum([0, *evidence]).argmax())
+    totals = np.cumsum([0, *evidence])
+    return int(np.flatnonzero(totals >= totals.max() - _LENIENCE)[-1])

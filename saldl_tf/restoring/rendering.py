@@ -14,7 +14,9 @@ from saldl_tf.restoring.plan import Plan
 from saldl_tf.restoring.solids import with_solids
 from saldl_tf.restoring.treatments.table import treat
 from saldl_tf.restoring.treatments.tiled import Crop, Step, Style, Treatment
-from saldl_tf.runtime.tiling import Window, Workers, grown, overlap, relative
+from saldl_tf.runtime.tiling import Window, Workers, grown, overlap, relative, whole
+
+_CONTEXT = 8
 
 Progress = Callable[[float], object]
 """Is told the share of the work that is done, which rises to 1. Threads call it, one at a time."""
@@ -32,7 +34,11 @@ class Renderer:
         self._pixels, self._style = pixels, style
         # Later regions lie over earlier ones, and what is kept lies over all.
         self._regions = sorted(plan.regions, key=lambda region: isinstance(region.halftone, Keep))
-        self._boxes = [region.shape.box(*pixels.shape[:2]) for region in self._regions]
+        # A model errs at the edge of what it sees, so a scan's is kept beyond where its result fades.
+        self._boxes = [
+            grown(region.shape.box(*pixels.shape[:2]), _CONTEXT * is_feathered(region.halftone), pixels.shape)
+            for region in self._regions
+        ]
         self._treatments: dict[int, Treatment] = {}
 
     @property
@@ -103,7 +109,11 @@ class Renderer:
             return
         page, tones = self._pixels[..., step.channels], step.tones()
         if not isinstance(halftone, Stored):
-            tones = with_solids(tones, page, window, max(getattr(halftone, "scale", [1])))
+            # The paper around a picture of exact dots is not one solid with its blank lines.
+            seen = whole(page.shape) if is_feathered(halftone) else self._boxes[index]
+            tones = with_solids(
+                tones, page[seen], relative(window, seen), max(getattr(halftone, "scale", [1]))
+            )
         tones = tones[relative(part, window)]
         if is_feathered(halftone) and (weight := self._feather(part)) is not None:
             stored = convert(page[part], np.float32)

@@ -77,7 +77,7 @@ def _shortest(dots: np.ndarray, sample: np.ndarray, period: int) -> int:
         return period
     shares = {p: _predicted_share(sample, p) for p in range(2, period) if period % p == 0}
     enough = max((share for p, share in shares.items() if p <= _USUAL), default=0) - _TOLERANCE
-    wrong = _wrong_dots(dots, period) + 0.002
+    wrong = 1.5 * _wrong_dots(dots, period) + 0.002  # A long one has learned some of the picture too.
     return next(
         (p for p, share in shares.items() if share >= enough and _wrong_dots(dots, p) <= wrong), period
     )

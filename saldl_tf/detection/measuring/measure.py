@@ -41,7 +41,7 @@ def measure(pixels: np.ndarray, shape: Shape, looks: np.ndarray) -> Halftone:
     if paletted and family == kinds.PALETTE:
         return palette(sample, colours)
     # With too many colours for a palette, what looks like one may be a faint or fine screen.
-    scanned = chance[kinds.PRINT] + chance[kinds.PALETTE] * (not paletted)
+    scanned = chance[kinds.PRINT] + chance[kinds.PALETTE] * (not paletted and chance[kinds.PRINT] > _POSSIBLE)
     screens = find_screens(sample) if screened + scanned > _POSSIBLE else ()
     if screens and scanned > 0.5 and not _is_a_matrix(screens[0]):
         return Print(screens=screens)
