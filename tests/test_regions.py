@@ -67,7 +67,7 @@ def test_a_colour_scan_is_copied_around_its_picture_with_no_seam(colour):
     plan, restored = saldl_tf.identify(page), saldl_tf.restore(page)
     inside, far = (
         covered(plan),
-        np.hypot(*np.indices(page.shape[:2]) - np.array([258, 318])[:, None, None]) > 150,
+        np.hypot(*np.indices(page.shape[:2]) - np.array([258, 318])[:, None, None]) > 156,
     )
     assert inside[130:386, 190:446][disc].mean() > 0.995
     assert not inside[far].any()

@@ -13,7 +13,7 @@ from saldl_tf.detection.looks import CELL, LOOKS
 from saldl_tf.runtime.tiling import Window
 
 BAR = 3.0  # The strength that an area needs by itself.
-_BEYOND_DOUBT, _LOWERED_BAR = 4.5, 1.5  # With one such area on the page, what others like it need.
+_BEYOND_DOUBT, _LOWERED_BAR = 4.0, 1.2  # With one such area on the page, what others like it need.
 _SQUARES = {5: 1.0, 11: 1.3}  # Sides in cells, and how much their mean evidence counts.
 _DOUBTFUL, _SURELY_CLEAN = -2, -4
 _REACH = 3  # In cells, into doubtful ones.
@@ -54,10 +54,17 @@ def strengths(cells: CellMap) -> np.ndarray:
 def find_areas(cells: CellMap, strength: np.ndarray) -> list[Area]:
     """Those that hold a halftone, largest first."""
     likely = cells.evidence > 0
-    seeded = _components(likely, seeds=likely & (strength > _LOWERED_BAR))
-    scored = [(a, strength[a.box][a.mask].max(), a.looks(cells)[_FIRST_PRINT:].sum() > 0.5) for a in seeded]
-    vouched = {printed for _, score, printed in scored if score > _BEYOND_DOUBT}
-    return _by_size([area for area, score, printed in scored if score > BAR or printed in vouched])
+
+    def scored(mask: np.ndarray) -> list[tuple[Area, float, bool]]:
+        seeded = _components(mask, seeds=likely & (strength > _LOWERED_BAR))
+        return [(a, strength[a.box][a.mask].max(), a.looks(cells)[_FIRST_PRINT:].sum() > 0.5) for a in seeded]
+
+    found = scored(likely)
+    vouched = {printed for _, score, printed in found if score > _BEYOND_DOUBT}
+    if True in vouched:  # A screen fades in and out with the tone, so wide doubtful stretches are its own.
+        doubtful = cv2.erode((cells.evidence > _DOUBTFUL).view(np.uint8), np.ones((3, 3), np.uint8)) > 0
+        found = scored(likely | doubtful)
+    return _by_size([area for area, score, printed in found if score > BAR or printed in vouched])
 
 
 def split_at_gutters(area: Area, pixels: np.ndarray) -> list[Area]:

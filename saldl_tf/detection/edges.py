@@ -11,7 +11,7 @@ from saldl_tf.detection.outlines import Shape, trace
 # Lines of a strip across an edge, going outwards: surely picture, in doubt, and then surely not.
 _INSIDE, _DOUBTFUL, _OUTSIDE = 16, 3 * CELL + 4, 12
 _GUTTER = 4  # So many blank lines end a picture.
-_LENIENCE = 1.0  # In log odds. To leave a line of dots is far worse than to take in a line of type.
+_LENIENCE = 0.3  # In log odds. To leave a line of dots is far worse than to take in a line of type.
 _LANES = 64  # Cells along a side that are looked at.
 
 
@@ -75,12 +75,14 @@ def _change_of_pattern(strip: np.ndarray, count: int) -> int:
     """How many of `count` doubtful lines have patterns more like those of the inside than of the outside."""
     grey = strip.mean(2)
     patterns = (grey[:, 4:] // 64).astype(int)
-    for back in range(1, 5):  # Whether a pixel is the same as one before it, a little off, or far off.
-        patterns = 3 * patterns + np.digitize(abs(grey[:, 4:] - grey[:, 4 - back : -back]), (0.1, 24))
+    inwards = grey[np.maximum(np.arange(len(grey)) - 1, 0)]
+    for other in (grey[:, 3:-1], grey[:, 2:-2], grey[:, :-4], inwards[:, 4:], inwards[:, 3:-1]):
+        # Whether a pixel is the same as one near it, a little off, or far off.
+        patterns = 3 * patterns + np.digitize(abs(grey[:, 4:] - other), (0.1, 24))
     inside, doubtful, outside = np.split(patterns, [_INSIDE, _INSIDE + count])
     if not doubtful.size:
         return 2 * CELL
-    counts = [np.bincount(part.ravel(), minlength=4 * 3**4) + 0.5 for part in (inside, outside)]
+    counts = [np.bincount(part.ravel(), minlength=4 * 3**5) + 0.5 for part in (inside, outside)]
     evidence = np.log(counts[0] / counts[0].sum() / (counts[1] / counts[1].sum()))[doubtful].mean(1)
     totals = np.cumsum([0, *evidence])
     return int(np.flatnonzero(totals >= totals.max() - _LENIENCE)[-1])
