@@ -11,7 +11,7 @@ from saldl_tf.detection.halftones import Keep, Stored
 from saldl_tf.detection.regions import FEATHER, is_feathered
 from saldl_tf.files.samples import convert
 from saldl_tf.restoring.plan import Plan
-from saldl_tf.restoring.solids import with_solids
+from saldl_tf.restoring.solids import solid_side, with_solids
 from saldl_tf.restoring.treatments.table import treat
 from saldl_tf.restoring.treatments.tiled import Crop, Step, Style, Treatment
 from saldl_tf.runtime.tiling import Window, Workers, grown, overlap, relative, whole
@@ -111,9 +111,7 @@ class Renderer:
         if not isinstance(halftone, Stored):
             # The paper around a picture of exact dots is not one solid with its blank lines.
             seen = whole(page.shape) if is_feathered(halftone) else self._boxes[index]
-            tones = with_solids(
-                tones, page[seen], relative(window, seen), max(getattr(halftone, "scale", [1]))
-            )
+            tones = with_solids(tones, page[seen], relative(window, seen), solid_side(halftone))
         tones = tones[relative(part, window)]
         if is_feathered(halftone) and (weight := self._feather(part)) is not None:
             stored = convert(page[part], np.float32)

@@ -3,25 +3,35 @@
 import cv2
 import numpy as np
 
+from saldl_tf.detection.halftones import Halftone, Planes
 from saldl_tf.files.samples import convert
 from saldl_tf.runtime.tiling import Window, grown, relative
 
-SOLID_SIDE = 33
-"""A square of so many dots across with no dot is solid. Error diffusion leaves none in any other tone."""
-
+_LEAST_SIDE, _USUAL_MATRIX, _FEW_TONES = 17, 16, 4  # In dots.
 _FADE = 5  # Sigma in pixels, of the step from a solid to the tones around it.
 
 
-def with_solids(tones: np.ndarray, page: np.ndarray, window: Window, scale: int) -> np.ndarray:
+def solid_side(halftone: Halftone) -> int:
+    """The pixels across a blank square that is solid: two periods, and more than dots leave by chance.
+
+    A small matrix makes many dark tones black, so there it takes a larger square to mean black.
+    """
+    halftone = halftone.main if isinstance(halftone, Planes) else halftone
+    scale, period = max(getattr(halftone, "scale", [1])), getattr(halftone, "period", None) or 0
+    period = _USUAL_MATRIX if 0 < period <= _FEW_TONES else min(period, _USUAL_MATRIX)
+    longest = max([scale * period, *(screen.period for screen in getattr(halftone, "screens", ()))])
+    return max(_LEAST_SIDE * scale, round(2 * longest)) | 1
+
+
+def with_solids(tones: np.ndarray, page: np.ndarray, window: Window, side: int) -> np.ndarray:
     """`[h, w, C]` tones for a window of the page, with the page's own pixels in its solids.
 
     Where a dither has no dots, a model guesses a dark or a light grey. That guess is also taken away, less
     and less, from the tones beside a solid, so that no edge shows.
 
     Args:
-        scale: pixels in a dot.
+        side: of the least solid.
     """
-    side = SOLID_SIDE * scale | 1
     around = grown(window, side, page.shape)
     pixels, square = convert(page[around], np.uint8), np.ones((side, side), np.uint8)
     solid = np.zeros(tones.shape[:2], np.uint8)
