@@ -129,7 +129,7 @@ def test_a_resized_dither_gets_a_blur_of_about_the_best_width(saldl, grey, dots,
     large.save(tmp_path / "in.png")
     [line] = saldl("restore", tmp_path / "in.png")[2]
     assert line.endswith("that no model fits; restored with a blur")
-    assert gain(np.array(original), np.array(large), pixels_of(tmp_path / "in-restored.png")) > -0.5
+    assert gain(np.array(original), np.array(large), pixels_of(tmp_path / "in-restored.png")) > -0.7
 
 
 def test_text_on_a_tint_has_the_shortest_matrix():

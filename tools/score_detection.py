@@ -156,7 +156,7 @@ def confidence(data: Path) -> Rows:
     x = np.array([strengths(map_cells(read(path), Workers())).max() for path in halftones + clean])
     truth, terms, fit = np.arange(len(x)) < len(halftones), np.column_stack([x, np.ones_like(x)]), np.zeros(2)
     for _ in range(30):  # Newton's method, with a weak prior that keeps the slope finite.
-        chance = 1 / (1 + np.exp(-terms @ fit))
+        chance = 1 / (1 + np.exp(-(terms @ fit).clip(-50, 50)))
         prior = np.diag([0.5, 0])
         fit += np.linalg.solve(
             terms.T * (chance * (1 - chance)) @ terms + prior, terms.T @ (truth - chance) - prior @ fit

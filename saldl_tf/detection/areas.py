@@ -12,9 +12,10 @@ from saldl_tf.detection.cell_map import CellMap
 from saldl_tf.detection.looks import CELL, LOOKS
 from saldl_tf.runtime.tiling import Window
 
-BAR = 3.0  # The strength that an area needs by itself.
-_BEYOND_DOUBT, _LOWERED_BAR = 4.0, 1.2  # With one such area on the page, what others like it need.
-_SQUARES = {5: 1.0, 11: 1.3}  # Sides in cells, and how much their mean evidence counts.
+BAR = 2.8  # The strength that an area needs by itself.
+_BEYOND_DOUBT, _LOWERED_BAR = 4.0, 1.0  # With one such area on the page, what others like it need.
+_SQUARES = {7: 1.0, 11: 1.45, 17: 2.4}  # Sides in cells, and how much their mean evidence counts.
+_SEED_SIDE = 5  # The lowered bar is for the mean of so small a square, to which no neighbour adds.
 _DOUBTFUL, _SURELY_CLEAN = -2, -4
 _REACH = 3  # In cells, into doubtful ones.
 _FLAT, _MARKED = 3, 40  # A cell's spread in levels: at most on blank paper, and at least where there is ink.
@@ -45,23 +46,22 @@ class Area:
 
 def strengths(cells: CellMap) -> np.ndarray:
     """For each cell, the evidence around it. None lies beyond the page, so a tiny picture is never strong."""
-    means = (
-        cv2.blur(cells.evidence, (n, n), borderType=cv2.BORDER_CONSTANT) * w for n, w in _SQUARES.items()
-    )
-    return np.maximum(*means)
+    return np.max([weight * _mean(cells.evidence, side) for side, weight in _SQUARES.items()], 0)
 
 
 def find_areas(cells: CellMap, strength: np.ndarray) -> list[Area]:
     """Those that hold a halftone, largest first."""
     likely = cells.evidence > 0
+    seeds = likely & (_mean(cells.evidence, _SEED_SIDE) > _LOWERED_BAR)
 
     def scored(mask: np.ndarray) -> list[tuple[Area, float, bool]]:
-        seeded = _components(mask, seeds=likely & (strength > _LOWERED_BAR))
+        seeded = _components(mask, seeds)
         return [(a, strength[a.box][a.mask].max(), a.looks(cells)[_FIRST_PRINT:].sum() > 0.5) for a in seeded]
 
     found = scored(likely)
     vouched = {printed for _, score, printed in found if score > _BEYOND_DOUBT}
-    if True in vouched:  # A screen fades in and out with the tone, so wide doubtful stretches are its own.
+    # A screen fades in and out with the tone, so wide doubtful stretches are its own.
+    if any(printed and score > BAR for _, score, printed in found):
         doubtful = cv2.erode((cells.evidence > _DOUBTFUL).view(np.uint8), np.ones((3, 3), np.uint8)) > 0
         found = scored(likely | doubtful)
     return _by_size([area for area, score, printed in found if score > BAR or printed in vouched])
@@ -169,6 +169,10 @@ def completed(area: Area, cells: CellMap) -> Area:
     content = (evidence < _SURELY_CLEAN) & (spread > np.where(enclosed[gaps], _MARKED, _FLAT))
     empty = np.bincount(gaps[content], minlength=count) < 2
     return Area(area.box, empty[gaps] | (mask > 0))
+
+
+def _mean(evidence: np.ndarray, side: int) -> np.ndarray:
+    return cv2.blur(evidence, (side, side), borderType=cv2.BORDER_CONSTANT)
 
 
 def _stands_out(area: Area, host: Area, cells: CellMap) -> bool:

@@ -27,7 +27,7 @@ _LARGEST_SEEN_SCALE = 4  # The detector knows dots that are enlarged up to this 
 _BOX_SHARE = 0.85
 _LEAST_SHARE_OF_FRAMES = 1 / 3
 # P(halftone) = 1 / (1 + exp(-slope * (strength - middle))); `tools/score_detection.py` fits them.
-_SLOPE, _MIDDLE = 1.0, 4.0
+_SLOPE, _MIDDLE = 1.7, 2.36
 
 
 @dataclasses.dataclass(frozen=True)

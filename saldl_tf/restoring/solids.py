@@ -14,11 +14,13 @@ _FADE = 5  # Sigma in pixels, of the step from a solid to the tones around it.
 def solid_side(halftone: Halftone) -> int:
     """The pixels across a blank square that is solid: two periods, and more than dots leave by chance.
 
-    A small matrix makes many dark tones black, so there it takes a larger square to mean black.
+    A small matrix makes many dark tones black, so there it takes a larger square to mean black. The
+    Floyd-Steinberg models keep smaller solids pure themselves.
     """
     halftone = halftone.main if isinstance(halftone, Planes) else halftone
     scale, period = max(getattr(halftone, "scale", [1])), getattr(halftone, "period", None) or 0
-    period = _USUAL_MATRIX if 0 < period <= _FEW_TONES else min(period, _USUAL_MATRIX)
+    wide = 0 < period <= _FEW_TONES or getattr(halftone, "method", None) == "floyd-steinberg"
+    period = _USUAL_MATRIX if wide else min(period, _USUAL_MATRIX)
     longest = max([scale * period, *(screen.period for screen in getattr(halftone, "screens", ()))])
     return max(_LEAST_SIDE * scale, round(2 * longest)) | 1
 

@@ -8,7 +8,7 @@ from saldl_tf.detection.measuring.spectrum import spread
 
 _SIDE, _SQUARES, _RINGS = 128, 12, 64
 _WIDTHS = np.geomspace(0.5, 8, 25)
-_FALL = 2.5  # A picture's power falls with this power of the frequency.
+_FALL = 2.7  # A picture's power falls with this power of the frequency.
 
 
 def best_blur(sample: Sample) -> float:
