@@ -17,6 +17,7 @@ _BEYOND_DOUBT, _LOWERED_BAR = 4.0, 1.0  # With one such area on the page, what o
 _SQUARES = {7: 1.0, 11: 1.45, 17: 2.4}  # Sides in cells, and how much their mean evidence counts.
 _SEED_SIDE = 5  # The lowered bar is for the mean of so small a square, to which no neighbour adds.
 _DOUBTFUL, _SURELY_CLEAN = -2, -4
+_CLEAN_SHARE = 0.1  # Of the marks in a gap. With fewer that are surely clean, it is more of the picture.
 _REACH = 3  # In cells, into doubtful ones.
 _FLAT, _MARKED = 3, 40  # A cell's spread in levels: at most on blank paper, and at least where there is ink.
 _OWN_SIDE = 7  # In cells, the least of a picture that is told from its neighbour.
@@ -40,8 +41,9 @@ class Area:
         return np.pad(self.mask, pads)
 
     def looks(self, cells: CellMap) -> np.ndarray:
-        """The mean chance of each look."""
-        return cells.looks[self.box][self.mask].mean(0) / 255
+        """The mean chance of each look, where a halftone shows."""
+        likely = self.mask & (cells.evidence[self.box] > 0)
+        return cells.looks[self.box][likely if likely.any() else self.mask].mean(0) / 255
 
 
 def strengths(cells: CellMap) -> np.ndarray:
@@ -56,7 +58,7 @@ def find_areas(cells: CellMap, strength: np.ndarray) -> list[Area]:
 
     def scored(mask: np.ndarray) -> list[tuple[Area, float, bool]]:
         seeded = _components(mask, seeds)
-        return [(a, strength[a.box][a.mask].max(), a.looks(cells)[_FIRST_PRINT:].sum() > 0.5) for a in seeded]
+        return [(a, strength[a.box][a.mask].max(), is_printed(a, cells)) for a in seeded]
 
     found = scored(likely)
     vouched = {printed for _, score, printed in found if score > _BEYOND_DOUBT}
@@ -67,13 +69,17 @@ def find_areas(cells: CellMap, strength: np.ndarray) -> list[Area]:
     return _by_size([area for area, score, printed in found if score > BAR or printed in vouched])
 
 
-def split_at_gutters(area: Area, pixels: np.ndarray) -> list[Area]:
+def is_printed(area: Area, cells: CellMap) -> bool:
+    return bool(area.looks(cells)[_FIRST_PRINT:].sum() > 0.5)
+
+
+def split_at_gutters(area: Area, pixels: np.ndarray, period: int = 0) -> list[Area]:
     """The parts of an area between which blank lines of `[H, W, C]` uint8 run from side to side."""
     crop = pixels[tuple(slice(CELL * span.start, CELL * span.stop) for span in area.box)]
     for axis in (0, 1):
         low, high = (cv2.reduce(crop, 1 - axis, how) for how in (cv2.REDUCE_MIN, cv2.REDUCE_MAX))
         starts, stops = runs((low == high).reshape(crop.shape[axis], -1).all(1))
-        wide = (stops - starts >= _GUTTER) & (starts > 0) & (stops < crop.shape[axis])
+        wide = (stops - starts >= max(_GUTTER, period)) & (starts > 0) & (stops < crop.shape[axis])
         # A coarse screen leaves blank lines too, but at every period.
         if not 0 < wide.sum() <= crop.shape[axis] / _NARROWEST:
             continue
@@ -81,7 +87,7 @@ def split_at_gutters(area: Area, pixels: np.ndarray) -> list[Area]:
         before = np.indices(area.mask.shape, sparse=True)[axis] < middle
         if (area.mask & before).any() and (area.mask & ~before).any():
             parts = (_tight(area.box, area.mask & side) for side in (before, ~before))
-            return [piece for part in parts for piece in split_at_gutters(part, pixels)]
+            return [piece for part in parts for piece in split_at_gutters(part, pixels, period)]
     return [area]
 
 
@@ -142,6 +148,17 @@ def with_fragments(areas: list[Area], cells: CellMap) -> list[Area]:
     return [united(group) for group in groups]
 
 
+def continued(area: Area, others: list[Area], through: np.ndarray, cells: CellMap) -> tuple[Area, list[Area]]:
+    """An area with all that it reaches `through` some cells of the page, and the others that are left."""
+    mask, seeds = through.copy(), np.zeros_like(through)
+    for other in others:
+        mask[other.box][other.mask] = not _stands_out(other, area, cells)
+    mask[area.box][area.mask] = seeds[area.box][area.mask] = True
+    reached = united(_components(mask, seeds))
+    seeds[reached.box] = reached.mask
+    return reached, [other for other in others if not seeds[other.box][other.mask].all()]
+
+
 def fills_the_page(areas: list[Area], cells: CellMap) -> bool:
     """Whether the page is one picture: the first area is most of it, and nothing else is surely there."""
     sizes = [area.mask.size for area in areas]
@@ -167,7 +184,8 @@ def completed(area: Area, cells: CellMap) -> Area:
     enclosed[np.concatenate([gaps[0], gaps[-1], gaps[:, 0], gaps[:, -1]])] = False
     # The paper's grain may go within a picture. Around one it must stay, or a box would show.
     content = (evidence < _SURELY_CLEAN) & (spread > np.where(enclosed[gaps], _MARKED, _FLAT))
-    empty = np.bincount(gaps[content], minlength=count) < 2
+    sure, marks = (np.bincount(gaps[own], minlength=count) for own in (content, spread > _FLAT))
+    empty = sure < np.maximum(2, _CLEAN_SHARE * marks * ~enclosed)
     return Area(area.box, empty[gaps] | (mask > 0))
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from saldl_tf.detection import areas
 from saldl_tf.detection.areas import Area
 from saldl_tf.detection.cell_map import CellMap, map_cells
+from saldl_tf.detection.continuation import matrix_cells, palette_cells
 from saldl_tf.detection.edges import outlines
 from saldl_tf.detection.halftones import Dither, Halftone, Other, Palette, Print
 from saldl_tf.detection.measuring.measure import is_the_same, measure
@@ -24,6 +25,7 @@ FEATHER = 6
 """A scan's result fades into the page over so many pixels, which its outline has to spare."""
 
 _LARGEST_SEEN_SCALE = 4  # The detector knows dots that are enlarged up to this much.
+_MOST_CONTINUED = 4
 _BOX_SHARE = 0.85
 _LEAST_SHARE_OF_FRAMES = 1 / 3
 # P(halftone) = 1 / (1 + exp(-slope * (strength - middle))); `tools/score_detection.py` fits them.
@@ -92,10 +94,47 @@ class _Survey:
         found = areas.with_fragments(
             [p for parts in self.workers.map(self._parts, found) for p in parts], cells
         )
+        found = found if areas.fills_the_page(found, cells) else self._continued(found)
         if areas.fills_the_page(found, cells):
             found = [areas.united([*found, areas.marked(cells)])]
         measured = [r for regions in self.workers.map(self._regions, found) for r in regions]
         return _with_borrowed_screens(sorted(measured, key=lambda region: -region.shape.area()))
+
+    def _continued(self, found: list[Area]) -> list[Area]:
+        """The largest dithers, each as far as its own pixels go on."""
+        left, done = list(found), []
+        while left and len(done) < _MOST_CONTINUED:
+            area = left.pop(0)
+            halftone = Other() if areas.is_printed(area, self.cells) else self._glance(area)
+            period = (
+                (getattr(halftone, "period", 0) or 0)
+                * getattr(halftone, "scale", [1])[0]
+                // self.grid.scale[0]
+            )
+            if (through := self._same_cells(halftone, period)) is not None:
+                wider, rest = areas.continued(area, left, through & ~self._taken(done), self.cells)
+                if wider.mask.sum() > area.mask.sum() and not isinstance(self._glance(wider), Other | Print):
+                    done += areas.with_fragments(
+                        areas.split_at_gutters(wider, self._small, period), self.cells
+                    )
+                    left = rest
+                    continue
+            done.append(area)
+        return areas.with_fragments(done + left, self.cells)
+
+    def _same_cells(self, halftone: Halftone, period: int) -> np.ndarray | None:
+        if isinstance(halftone, Palette):
+            return palette_cells(self._small, self.cells)
+        return matrix_cells(self._small, self.cells, period) if period > 1 else None
+
+    def _taken(self, done: list[Area]) -> np.ndarray:
+        taken = np.zeros(self.cells.evidence.shape, bool)
+        for area in done:
+            taken[area.box] |= area.mask
+        return taken
+
+    def _glance(self, area: Area) -> Halftone:
+        return self._measure(area, self._shapes(area, 0))
 
     def _parts(self, area: Area) -> list[Area]:
         """Parts that look different stay apart only if they also measure so."""
@@ -103,7 +142,7 @@ class _Survey:
             return parts
         groups: list[tuple[Halftone, list[Area]]] = []
         for part in parts:
-            halftone = self._measure(part, self._shapes(part, 0))
+            halftone = self._glance(part)
             # Dithered pictures that touch are boxes. A patch of another shape is a flat tone in one.
             patch = isinstance(halftone, Dither | Palette) and part.mask.mean() < _BOX_SHARE
             if (

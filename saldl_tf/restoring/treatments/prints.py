@@ -19,7 +19,10 @@ from saldl_tf.runtime.model import Model, Planes
 LONGEST_PERIOD, LONGEST_FAST_PERIOD = 8.5, 3.9
 _NOISE_SIDE = 32
 _LONGEST_FINE_PERIOD = 2.4
-_FAINT, _CHESSBOARD = 1.5, 1.5  # A screen under these levels and this period is one that the lens has removed.
+_FAINT, _CHESSBOARD = (
+    1.5,
+    1.5,
+)  # A screen under these levels and this period is one that the lens has removed.
 
 
 def treat(crop: Crop, halftone: Print, style: Style) -> Treatment:
@@ -33,7 +36,10 @@ def treat(crop: Crop, halftone: Print, style: Style) -> Treatment:
     )
     usual = "print-fine" if fine else "print"
     network = load_model(usual) if style.model == "print" else style.model_for("print", usual)
-    faint = max((screen.amplitude or 255 for screen in halftone.screens), default=255) < _FAINT and longest < _CHESSBOARD
+    faint = (
+        max((screen.amplitude or 255 for screen in halftone.screens), default=255) < _FAINT
+        and longest < _CHESSBOARD
+    )
     model = descreener(network, stored, longest, fast=style.fast, faint=faint)
     told = conditioning(stored, [scale * s.frequency for s in halftone.screens if s.angle is not None])
     treatment = Inference(model, pixels, told, style.tone == "linear", colours).treatment(
