@@ -161,3 +161,14 @@ def test_an_animation_is_treated_alike_in_all_its_frames(saldl, colour, tmp_path
 def test_the_cases_to_keep(saldl, shared):
     pages = json.loads(saldl("inspect", shared / "cases/keep", "--json")[1])
     assert len({page["file"] for page in pages if page["regions"] and "music" not in page["file"]}) <= 1
+
+
+@pytest.mark.parametrize("name", ["floyd-steinberg", "bayer", "fine print"])
+def test_a_code_on_a_picture_still_scans(name):
+    text, page = "https://example.org/" + "abc123" * 8, MAKERS[name](data.camera())
+    code = np.pad(qr_code(text, 4), 8, constant_values=255)
+    place = np.s_[120 : 120 + len(code), 200 : 200 + len(code)]
+    page[place] = code
+    restored = saldl_tf.restore(page, fast=True)[place]
+    assert np.array_equal(restored > 127, code > 127)
+    assert cv2.QRCodeDetector().detectAndDecode(restored)[0] == text

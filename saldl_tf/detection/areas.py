@@ -13,7 +13,7 @@ from saldl_tf.detection.looks import CELL, LOOKS
 from saldl_tf.runtime.tiling import Window
 
 BAR = 2.8  # The strength that an area needs by itself.
-_BEYOND_DOUBT, _LOWERED_BAR = 4.0, 1.0  # With one such area on the page, what others like it need.
+_BEYOND_DOUBT, _LOWERED_BAR = 4.0, 1.0  # With one such print on the page, what others like it need.
 _SQUARES = {7: 1.0, 11: 1.45, 17: 2.4}  # Sides in cells, and how much their mean evidence counts.
 _SEED_SIDE = 5  # The lowered bar is for the mean of so small a square, to which no neighbour adds.
 _DOUBTFUL, _SURELY_CLEAN = -2, -4
@@ -48,7 +48,9 @@ class Area:
 
 def strengths(cells: CellMap) -> np.ndarray:
     """For each cell, the evidence around it. None lies beyond the page, so a tiny picture is never strong."""
-    return np.max([weight * _mean(cells.evidence, side) for side, weight in _SQUARES.items()], 0)
+    return cells.prior + np.max(
+        [weight * _mean(cells.evidence, side) for side, weight in _SQUARES.items()], 0
+    )
 
 
 def find_areas(cells: CellMap, strength: np.ndarray) -> list[Area]:
@@ -61,12 +63,17 @@ def find_areas(cells: CellMap, strength: np.ndarray) -> list[Area]:
         return [(a, strength[a.box][a.mask].max(), is_printed(a, cells)) for a in seeded]
 
     found = scored(likely)
-    vouched = {printed for _, score, printed in found if score > _BEYOND_DOUBT}
+    # Only prints vouch for each other: the middle of a code looks somewhat like a dither.
+    sure = [255 * area.looks(cells) for area, score, printed in found if printed and score > _BEYOND_DOUBT]
     # A screen fades in and out with the tone, so wide doubtful stretches are its own.
     if any(printed and score > BAR for _, score, printed in found):
         doubtful = cv2.erode((cells.evidence > _DOUBTFUL).view(np.uint8), np.ones((3, 3), np.uint8)) > 0
         found = scored(likely | doubtful)
-    return _by_size([area for area, score, printed in found if score > BAR or printed in vouched])
+
+    def is_vouched_for(area: Area) -> bool:
+        return bool(sure) and _likeness(np.array(sure), 255 * area.looks(cells)).max() > _ALIKE
+
+    return _by_size([a for a, score, printed in found if score > BAR or (printed and is_vouched_for(a))])
 
 
 def is_printed(area: Area, cells: CellMap) -> bool:

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from saldl_tf.detection.looks import CELL, LOOKS, detector_inputs
+from saldl_tf.detection.measuring.plain_form import few_colours
 from saldl_tf.files.samples import convert
 from saldl_tf.runtime.catalogue import load_model
 from saldl_tf.runtime.model import Model
@@ -16,6 +17,8 @@ MOST_EVIDENCE = 7.0
 """Log odds are clipped here, so that a few cells cannot outvote their neighbours."""
 
 _TILE = 1024
+# A page with a palette of more colours than people draw with was quantised, and probably dithered.
+_MOST_DRAWN, _PALETTE_PRIOR = 48, 0.8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,18 +29,20 @@ class CellMap:
         evidence: `[rows, columns]` float32, the log odds of a halftone.
         looks: `[rows, columns, len(LOOKS)]` uint8, the chance of each look in 255ths.
         spread: `[rows, columns]` uint8, the levels from the cell's darkest pixel to its lightest.
+        prior: log odds to add for what only the whole page shows.
     """
 
     evidence: np.ndarray
     looks: np.ndarray
     spread: np.ndarray
+    prior: float = 0.0
 
     @staticmethod
     def overlaid(maps: Sequence["CellMap"]) -> "CellMap":
         """For the frames of an animation: each cell as it is where it is most like a halftone."""
         evidence, looks = np.stack([m.evidence for m in maps]), np.stack([m.looks for m in maps])
         best = np.take_along_axis(looks, evidence.argmax(0)[None, ..., None], 0)[0]
-        return CellMap(evidence.max(0), best, np.max([m.spread for m in maps], 0))
+        return CellMap(evidence.max(0), best, np.max([m.spread for m in maps], 0), max(m.prior for m in maps))
 
 
 def map_cells(pixels: np.ndarray, workers: Workers, detector: Model | None = None) -> CellMap:
@@ -57,7 +62,10 @@ def map_cells(pixels: np.ndarray, workers: Workers, detector: Model | None = Non
         evidence[cells], looks[cells] = odds.clip(-MOST_EVIDENCE, MOST_EVIDENCE), convert(chances, np.uint8)
 
     workers.map(look, tiles(pixels.shape[0], pixels.shape[1], dataclasses.replace(model, tile=_TILE)))
-    return CellMap(evidence, looks, spread)
+    colours = few_colours(pixels) if pixels.shape[2] == 3 else None
+    return CellMap(
+        evidence, looks, spread, _PALETTE_PRIOR * (colours is not None and len(colours) > _MOST_DRAWN)
+    )
 
 
 def in_cells(window: Window) -> Window:
