@@ -53,13 +53,19 @@ def strengths(cells: CellMap) -> np.ndarray:
     )
 
 
+def seeds(cells: CellMap) -> np.ndarray:
+    """The cells of which every area must have one. A dotted rule has none: most around it is blank."""
+    dotted = _mean((cells.spread > 0).astype(np.float32), _SEED_SIDE) > 0.5
+    return dotted & (cells.evidence > 0) & (_mean(cells.evidence, _SEED_SIDE) > _LOWERED_BAR)
+
+
 def find_areas(cells: CellMap, strength: np.ndarray) -> list[Area]:
     """Those that hold a halftone, largest first."""
     likely = cells.evidence > 0
-    seeds = likely & (_mean(cells.evidence, _SEED_SIDE) > _LOWERED_BAR)
+    cores = seeds(cells)
 
     def scored(mask: np.ndarray) -> list[tuple[Area, float, bool]]:
-        seeded = _components(mask, seeds)
+        seeded = _components(mask, cores)
         return [(a, strength[a.box][a.mask].max(), is_printed(a, cells)) for a in seeded]
 
     found = scored(likely)
@@ -68,7 +74,7 @@ def find_areas(cells: CellMap, strength: np.ndarray) -> list[Area]:
     # A screen fades in and out with the tone, so wide doubtful stretches are its own.
     if any(printed and score > BAR for _, score, printed in found):
         doubtful = cv2.erode((cells.evidence > _DOUBTFUL).view(np.uint8), np.ones((3, 3), np.uint8)) > 0
-        found = scored(likely | doubtful)
+        found = scored(likely | (doubtful & (cells.spread > 0)))
 
     def is_vouched_for(area: Area) -> bool:
         return bool(sure) and _likeness(np.array(sure), 255 * area.looks(cells)).max() > _ALIKE
@@ -157,13 +163,13 @@ def with_fragments(areas: list[Area], cells: CellMap) -> list[Area]:
 
 def continued(area: Area, others: list[Area], through: np.ndarray, cells: CellMap) -> tuple[Area, list[Area]]:
     """An area with all that it reaches `through` some cells of the page, and the others that are left."""
-    mask, seeds = through.copy(), np.zeros_like(through)
+    mask, own = through.copy(), np.zeros_like(through)
     for other in others:
         mask[other.box][other.mask] = not _stands_out(other, area, cells)
-    mask[area.box][area.mask] = seeds[area.box][area.mask] = True
-    reached = united(_components(mask, seeds))
-    seeds[reached.box] = reached.mask
-    return reached, [other for other in others if not seeds[other.box][other.mask].all()]
+    mask[area.box][area.mask] = own[area.box][area.mask] = True
+    reached = united(_components(mask, own))
+    own[reached.box] = reached.mask
+    return reached, [other for other in others if not own[other.box][other.mask].all()]
 
 
 def fills_the_page(areas: list[Area], cells: CellMap) -> bool:

@@ -87,10 +87,14 @@ class _Survey:
     def _small(self) -> np.ndarray:
         return self.grid.shrink(self.pixels)
 
+    @functools.cached_property
+    def _seeds(self) -> np.ndarray:
+        return areas.seeds(self.cells)
+
     def regions(self) -> list[Region]:
         cells = self.cells
         found = areas.find_areas(cells, areas.strengths(cells))
-        found = [part for area in found for part in areas.split_at_gutters(area, self._small)]
+        found = [part for area in found for part in self._between_gutters(area)]
         found = areas.with_fragments(
             [p for parts in self.workers.map(self._parts, found) for p in parts], cells
         )
@@ -100,9 +104,15 @@ class _Survey:
         measured = [r for regions in self.workers.map(self._regions, found) for r in regions]
         return _with_borrowed_screens(sorted(measured, key=lambda region: -region.shape.area()))
 
+    def _between_gutters(self, area: Area, period: int = 0) -> list[Area]:
+        """Each part must show a halftone by itself: grey type beside a picture has its matrix too."""
+        parts = areas.split_at_gutters(area, self._small, period)
+        return [part for part in parts if self._seeds[part.box][part.mask].any()]
+
     def _continued(self, found: list[Area]) -> list[Area]:
         """The largest dithers, each as far as its own pixels go on."""
-        left, done = list(found), []
+        left = list(found)
+        done: list[Area] = []
         while left and len(done) < _MOST_CONTINUED:
             area = left.pop(0)
             halftone = Other() if areas.is_printed(area, self.cells) else self._glance(area)
@@ -114,9 +124,7 @@ class _Survey:
             if (through := self._same_cells(halftone, period)) is not None:
                 wider, rest = areas.continued(area, left, through & ~self._taken(done), self.cells)
                 if wider.mask.sum() > area.mask.sum() and not isinstance(self._glance(wider), Other | Print):
-                    done += areas.with_fragments(
-                        areas.split_at_gutters(wider, self._small, period), self.cells
-                    )
+                    done += self._between_gutters(wider, period)
                     left = rest
                     continue
             done.append(area)
