@@ -9,6 +9,10 @@ from saldl_tf.detection.measuring.plain_form import Grid, colour_gaps
 from saldl_tf.files.samples import convert
 from saldl_tf.restoring.treatments.tiled import Conditioning, Crop, Inference, Style, Treatment
 
+# Other tools' dithers to many close colours err by more than the gaps. Telling the model so gained 0.04 to
+# 0.17 dB at 32 to 256 colours, on eight validation pictures.
+_MANY, _NARROW, _WIDENING = 24, 16, 1.3
+
 
 def treat(crop: Crop, halftone: Palette, style: Style) -> Treatment:
     grid = Grid.at(crop.corner, halftone.scale, halftone.offset)
@@ -22,13 +26,18 @@ def conditioning(dots: np.ndarray, palette: np.ndarray | None) -> Conditioning:
     """For `[H, W, C]` uint8. With no palette, the model is told that the colours have no gaps."""
     if palette is None:
         return {"gaps": lambda _, halftone: 0 * halftone[..., :1]}
-    gaps = palette_gaps(np.unique(palette, axis=0))
+    palette = np.unique(palette, axis=0)
+    fine = len(palette) > _MANY and np.median(colour_gaps(palette)) < _NARROW
+    gaps = palette_gaps(palette, _WIDENING if fine else 1)
     return {"gaps": lambda window, _: gaps(dots[window])[..., None]}
 
 
-def palette_gaps(palette: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+def palette_gaps(palette: np.ndarray, widening: float = 1) -> Callable[[np.ndarray], np.ndarray]:
     """For a sorted palette, what gives the `[H, W]` uint8 gaps of a picture, on a square-root scale."""
-    codes, gaps = _codes(palette), np.sqrt(255 * colour_gaps(palette)).round().astype(np.uint8)
+    codes, gaps = (
+        _codes(palette),
+        np.sqrt(255 * (widening * colour_gaps(palette)).clip(0, 255)).round().astype(np.uint8),
+    )
     return lambda pixels: gaps.take(np.searchsorted(codes, _codes(pixels)), mode="clip")
 
 
