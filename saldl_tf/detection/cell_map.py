@@ -16,7 +16,7 @@ from saldl_tf.runtime.tiling import Tile, Window, Workers, tiles
 MOST_EVIDENCE = 7.0
 """Log odds are clipped here, so that a few cells cannot outvote their neighbours."""
 
-_TILE = 1024
+_TILE = 768
 # A page with a palette of more colours than people draw with was quantised, and probably dithered.
 _MOST_DRAWN, _PALETTE_PRIOR = 48, 0.8
 

@@ -111,6 +111,8 @@ def dark_first(colours: np.ndarray) -> np.ndarray:
 
 def dots_of(pixels: np.ndarray, colours: np.ndarray) -> np.ndarray:
     """`[H, W]` uint8: 255 where `[H, W, C]` uint8 is nearer to the second of two colours, and else 0."""
+    if colours.tolist() == [[0], [255]] and not cv2.calcHist([pixels], [0], None, [1], [1, 255]).any():
+        return pixels[..., 0]  # A copy of a large page would be most of the memory that it takes.
     steps = np.diff(colours.astype(float), axis=0)[0]
     # Compression keeps brightness far better than hue.
     weights = (
