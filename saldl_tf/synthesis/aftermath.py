@@ -95,7 +95,7 @@ def saved(pixels: np.ndarray, rng: Generator, lossy: float) -> np.ndarray:
         elif luck < 0.35:
             options += [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
         stored = cv2.imencode(suffix, cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), options)[1]
-        return cv2.imdecode(stored, cv2.IMREAD_COLOR_RGB)
+        return cv2.cvtColor(cv2.imdecode(stored, cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB)
     if rng.random() < 0.05:
         return np.asarray(Image.fromarray(pixels).quantize(256, Image.Quantize.FASTOCTREE).convert("RGB"))
     return pixels
