@@ -30,6 +30,7 @@ def restore(
     *,
     fast: bool = False,
     tone: str = "srgb",
+    smooth: float = 0.0,
     lpi: float | None = None,
     dpi: float | None = None,
     plan: Given | None = None,
@@ -47,6 +48,7 @@ def restore(
             from `saldl models`, or the folder of a training run.
         fast: `auto` takes `fs-fast` in place of `fs-best`, and `print` works at a lower resolution.
         tone: `linear` if the dithering was done in linear light.
+        smooth: from 0, which removes only a print's screen, to 1, which takes the grain of its paper too.
         lpi: says that this is a scanned print, and of how many lines to the inch.
         dpi: its resolution, which `lpi` needs. A Pillow image may carry its own.
         plan: the regions to restore: what `identify` gave, its `as_dict()`, or a file from `inspect --json`.
@@ -71,7 +73,7 @@ def restore(
     part = window_of(window, page.pixels.shape)
     restored = restore_page(
         page,
-        Settings(model, fast, tone, lpi, dpi),
+        Settings(model, fast, tone, lpi, dpi, smooth=smooth),
         page.pixels.dtype,
         choose_plan=None if plan is None else read_plans(plan).for_page,
         planner=Planner(dpi, Workers(executor, cancel)),

@@ -33,6 +33,7 @@ def add_flags(parser: ArgumentParser) -> None:
     add("--plan", type=Path, metavar="FILE.json", help="the regions to restore, as inspect --json gives them")
     add("--fast", action="store_true", help="fs-fast in place of fs-best, and scans at a lower resolution")
     add("--tone", choices=["srgb", "linear"], default="srgb", help="linear: it was dithered in linear light")
+    add("--smooth", type=float, default=0.0, metavar="0..1", help="also take away the grain of a print")
     add("--lpi", type=shell.positive(float), help="a scanned print's lines per inch (default: measured)")
     batch.add_dpi_flag(parser)
     add("--depth", type=int, choices=[8, 16], help="bits in each sample (default: 16 only for 16-bit input)")
@@ -82,7 +83,9 @@ class _Job:
         from saldl_tf.restoring.pages import Settings
         from saldl_tf.restoring.plan_file import read_plans
 
-        self.settings = Settings(flags.model, flags.fast, flags.tone, flags.lpi, flags.dpi)
+        self.settings = Settings(
+            flags.model, flags.fast, flags.tone, flags.lpi, flags.dpi, smooth=flags.smooth
+        )
         self.plans = read_plans(flags.plan) if flags.plan else None
         if flags.report:
             check_free(flags.report)

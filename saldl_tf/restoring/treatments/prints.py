@@ -41,6 +41,8 @@ def treat(crop: Crop, halftone: Print, style: Style) -> Treatment:
         and longest < _CHESSBOARD
     )
     model = descreener(network, stored, longest, fast=style.fast, faint=faint)
+    if style.smooth < 1 and not grid:
+        model = with_texture(model, longest, 1 - style.smooth)
     told = conditioning(stored, [scale * s.frequency for s in halftone.screens if s.angle is not None])
     treatment = Inference(model, pixels, told, style.tone == "linear", colours).treatment(
         crop.pixels.shape, grid
@@ -119,6 +121,18 @@ def descreener(
     inputs = {"halftone": 3, "pattern": INKS}
     card = dataclasses.replace(model.card, inputs=inputs, multiple=multiple * factor, halo=halo * factor)
     return Model(card, run, tile=max(min(model.tile * factor, 1024), 4 * card.halo))
+
+
+def with_texture(model: Model, period: float, share: float) -> Model:
+    """Gives back a share of the slow waves that the model took from the scan."""
+    sigma = 0.55 * period
+    reach = math.ceil(3 * sigma / model.card.multiple) * model.card.multiple
+
+    def run(planes: Planes, outputs: tuple[str, ...]) -> list[np.ndarray]:
+        [tones] = model.run(planes, outputs)
+        return [tones + share * cv2.GaussianBlur(planes["halftone"] - tones, (2 * reach + 1,) * 2, sigma)]
+
+    return Model(dataclasses.replace(model.card, halo=model.card.halo + reach), run, tile=model.tile)
 
 
 def noise_hint(pixels: np.ndarray, factor: int = 1) -> int:

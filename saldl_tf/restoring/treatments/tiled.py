@@ -10,7 +10,7 @@ import numpy as np
 
 from saldl_tf.detection import kinds
 from saldl_tf.detection.measuring.plain_form import Grid
-from saldl_tf.errors import look_up
+from saldl_tf.errors import InputError, look_up
 from saldl_tf.files.samples import convert
 from saldl_tf.halftoning.tone import to_linear, to_srgb
 from saldl_tf.runtime.catalogue import AUTO, load_model
@@ -31,14 +31,18 @@ class Style:
         model: `auto`, or anything that `load_model` takes.
         fast: `auto` takes `fs-fast` in place of `fs-best`, and `print` works at a lower resolution.
         tone: `linear` if the dithering was done in linear light, else `srgb`.
+        smooth: from 0, which removes only a print's screen, to 1, which takes the grain of its paper too.
     """
 
     model: str | os.PathLike[str] = AUTO
     fast: bool = False
     tone: str = "srgb"
+    smooth: float = dataclasses.field(default=0.0, kw_only=True)
 
     def __post_init__(self) -> None:
         look_up({"srgb": 0, "linear": 1}, self.tone, "tone")
+        if not 0 <= self.smooth <= 1:
+            raise InputError(f"expected smooth from 0 to 1, got {self.smooth}")
 
     @property
     def named(self) -> Model | None:
