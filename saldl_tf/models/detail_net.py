@@ -1,5 +1,6 @@
 """Our own networks: SALDL's Gaussian base plus a learned detail layer, and nothing else."""
 
+import dataclasses
 import functools
 
 import keras
@@ -102,6 +103,14 @@ PRINT_FINE = Method(
     _STAGES,
     _presets(Size(24, 3, first_kernel=3, coarse_depth=2, inks=4), 2.5e-3, 80),
     "fine-prints",
+)
+GENERAL = Method(
+    "general",
+    # It can start from `print`, whose size it then has, but it is shown no pattern.
+    lambda size: detail_net(dataclasses.replace(size, inks=0), channels=3),
+    _STAGES,
+    _presets(Size(48, 3, first_kernel=3, fold=2, coarse_depth=3), 1.5e-3, 60),
+    "misfits",
 )
 PALETTE = Method(
     "palette",

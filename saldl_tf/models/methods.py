@@ -15,6 +15,7 @@ METHODS = {
         detail_net.PALETTE,
         detail_net.PRINT,
         detail_net.PRINT_FINE,
+        detail_net.GENERAL,
         detector.DETECTOR,
         recogniser.RECOGNISER,
         saldl.SALDL,

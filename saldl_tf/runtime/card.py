@@ -21,7 +21,7 @@ class Card:
         halo: a tile's result is exact beyond this many pixels from its edge.
         multiply_adds: for each pixel.
         training: the recipe, and each stage's steps, time and validation scores.
-        restores: `floyd-steinberg`, `dither`, `palette` or `print`; None for a model that labels cells.
+        restores: `floyd-steinberg`, `dither`, `palette`, `print` or `any`; None if it labels cells.
         pure_reach: if set, a pixel with no dot this near is pure black or white, whatever the model says.
     """
 
@@ -47,7 +47,7 @@ class Card:
                 fields["restores"] = _purpose_in_version_1(fields)
             elif version != FORMAT_VERSION:
                 raise ValueError(f"format version {version}; this release reads 1 to {FORMAT_VERSION}")
-            if fields["restores"] not in (None, "floyd-steinberg", "dither", "palette", "print"):
+            if fields["restores"] not in (None, "floyd-steinberg", "dither", "palette", "print", "any"):
                 raise ValueError(f"it restores {fields['restores']}, which this release does not know")
             return cls(**fields)
         except (ValueError, KeyError, TypeError, AttributeError) as error:

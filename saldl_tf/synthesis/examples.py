@@ -23,6 +23,7 @@ from saldl_tf.synthesis import one_bit_pages, random_dithers, random_palettes, r
 from saldl_tf.synthesis.mixed_pages import RealPictures, labelled_page
 from saldl_tf.synthesis.random_dithers import NAMELESS
 from saldl_tf.synthesis.random_machines import press_in_step
+from saldl_tf.synthesis.random_misfits import misfit
 
 Planes = dict[str, np.ndarray]
 
@@ -176,6 +177,10 @@ def _as_measured(frequencies: list[complex], rng: Generator) -> list[complex]:
     return [*found, found[0] - found[1]] if 1 < len(found) < INKS and rng.random() < 0.2 else found
 
 
+def _misfits(picture: np.ndarray, rng: Generator) -> Planes:
+    return dict(zip(("halftone", "original"), misfit(picture, rng), strict=True))
+
+
 def _pages(picture: np.ndarray, rng: Generator) -> Planes:
     """Labels for the recogniser."""
     kind, orientation = scenes.draw_from(_PAGE_SHARES, rng), str(rng.choice(ORIENTATIONS))
@@ -197,6 +202,7 @@ EXAMPLES = {
     "palettes": Examples(_palettes, "palette", colour=True),
     "prints": Examples(_prints, "print", colour=True),
     "fine-prints": Examples(_fine_prints, "print", colour=True),
+    "misfits": Examples(_misfits, "any", colour=True),
     "pages": Examples(_pages, None),
     "mixed-pages": Examples(
         functools.partial(labelled_page, real=RealPictures()), None, colour=True, takes_real=True

@@ -61,7 +61,7 @@ def scanned_page(photograph: np.ndarray, rng: Generator, fine: bool) -> Page:
         )
         plates = dataclasses.replace(plates, solid_colour=(round(plates.solid_colour[0]),))
         scanner = Scanner(blur=0.3)
-    target = _in_the_scans_tones(scan_continuous(plates, press, scanner), pixels, plates, period)
+    target = in_the_scans_tones(scan_continuous(plates, press, scanner), pixels, plates, period)
     if press.ragged and scanner.noise and rng.random() < 0.35:  # A scanner is sharper one way than the other.
         side = rng.uniform(-0.25, 0.25)
         taps = np.reshape([side, 1 - 2 * side, side], rng.permutation([1, 3]))
@@ -112,7 +112,7 @@ def page_of_small_type(photograph: np.ndarray, press: Press, rng: Generator, tex
 
     clean = binned(scan(large, enlarged, lens, rng) / np.float32(255))
     small = Plates(cover, binned(solid)[..., 0], colour)
-    target = _in_the_scans_tones(binned(scan_continuous(large, enlarged, lens)), 255 * clean, small, 2)
+    target = in_the_scans_tones(binned(scan_continuous(large, enlarged, lens)), 255 * clean, small, 2)
     return Page(record(clean, scanner, rng), target, [ink.frequency for ink in press.inks])
 
 
@@ -123,7 +123,7 @@ def one_bit_scan(grey: np.ndarray, rng: Generator) -> np.ndarray:
     return scan(Plates(cover, np.zeros_like(cover[0])), press, scanner, rng)[..., 0] > 0
 
 
-def _in_the_scans_tones(smooth: np.ndarray, pixels: np.ndarray, plates: Plates, period: float) -> np.ndarray:
+def in_the_scans_tones(smooth: np.ndarray, pixels: np.ndarray, plates: Plates, period: float) -> np.ndarray:
     """Dots scan to another mean than a continuous tone does. The target must have the scan's mean.
 
     The gap is fitted as a function of the cover that is zero on paper and solids, so edges stay sharp.

@@ -1,0 +1,170 @@
+"""Draws the halftones that no specialist fits, each with its target: the examples of `general`."""
+
+import dataclasses
+import math
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from PIL import Image
+
+from saldl_tf.halftoning.scanner import Scanner, record, scan_continuous
+from saldl_tf.synthesis import drawings, random_dithers, random_palettes, random_prints, scenes
+from saldl_tf.synthesis.random_machines import between, good_scanner, random_press, random_scanner
+from saldl_tf.synthesis.random_plates import SIDE, random_plates
+
+Pair = tuple[np.ndarray, np.ndarray]
+"""A halftone and its target, both `[SIDE, SIDE, 3]` uint8."""
+
+_DITHER_SHARES = {
+    "floyd-steinberg": 9,
+    "serpentine-floyd-steinberg": 2,
+    **dict.fromkeys(("stucki", "jarvis", "other-kernel", "riemersma", "white-noise"), 0.7),
+    **dict.fromkeys(("atkinson", "blue-noise", random_dithers.NAMELESS), 1.3),
+    "bayer": 7,
+    "clustered-dot": 5,
+}
+_STOCHASTIC_SHARES = {"blue-noise": 4, "floyd-steinberg": 2, "serpentine-other-kernel": 2, "hilbert": 1}
+_DRIFT = 5  # In levels, between the tones of a halftone and of its target.
+_FILTERS = dict(zip(("NEAREST", "BILINEAR", "BICUBIC", "LANCZOS", "BOX"), (2, 3, 3, 3, 1), strict=True))
+
+
+def misfit(photograph: np.ndarray, rng: Generator) -> Pair:
+    """From an RGB photograph."""
+    makers = _resized_dither, _resized_palette, _text_on_tints, _stochastic_print, _print, _clean
+    make = makers[rng.choice(len(makers), p=[0.31, 0.17, 0.17, 0.2, 0.13, 0.02])]
+    halftone, target = make(photograph, rng)
+    # A small matrix turns pale tints white. Guessing them back would put grey on bare paper.
+    while (
+        abs(cv2.resize(halftone - np.float32(target), (8, 8), interpolation=cv2.INTER_AREA)).mean() > _DRIFT
+    ):
+        halftone, target = make(photograph, rng)
+    mirrored, turns = rng.random() < 0.15, int(rng.integers(4)) * (rng.random() < 0.2)
+    halftone, target = (
+        scenes.oriented(np.atleast_3d(p).repeat(3 // np.atleast_3d(p).shape[2], 2), mirrored, turns)
+        for p in (halftone, target)
+    )
+    return halftone, target
+
+
+def _resized_dither(photograph: np.ndarray, rng: Generator) -> Pair:
+    luck = rng.random()
+    zoom = (
+        between(0.3, 1, rng) if luck < 0.45 else rng.uniform(0.7, 1.2) if luck < 0.7 else between(1, 4, rng)
+    )
+    zoom = 0.5 if luck < 0.04 else 1 if luck > 0.95 else zoom
+    original = cv2.cvtColor(_scene(photograph, (zoom, zoom), rng), cv2.COLOR_RGB2GRAY)
+    pair = _resized(_dithered(original, rng), (zoom, zoom), rng)
+    return _saved(_tinted(pair, rng), rng, lossy=0.9 if zoom == 1 else 0.25)
+
+
+def _resized_palette(photograph: np.ndarray, rng: Generator) -> Pair:
+    """An old computer has few colours and oblong pixels, and its monitor smears them along the rows."""
+    old, zoom = rng.random() < 0.35, between(0.5, 2.6, rng)
+    zooms = [(2, 1), (1, 2), (2, 2), (2, 3), (2.4, 2), (2, 4)][rng.integers(6)] if old else (zoom, zoom)
+    original = _scene(photograph, zooms, rng)
+    halftone, target = _resized(random_palettes.palette_image(original, rng), zooms, rng)
+    if old and rng.random() < 0.6:
+        widths = rng.uniform(0.4, 1), *[rng.uniform(0.6, 2)] * 2
+        halftone, target = (_smeared(picture, widths) for picture in (halftone, target))
+    return _saved((halftone, target), rng, lossy=0.25)
+
+
+def _text_on_tints(photograph: np.ndarray, rng: Generator) -> Pair:
+    """Forms, tables and charts, as faxes and laser printers make them."""
+    tints = scenes.tints((scenes.SIDE, scenes.SIDE), rng)[:SIDE, :SIDE]
+    if rng.random() < 0.7:
+        tints = (255 - (255 - tints) * rng.uniform(0.3, 0.7) - rng.uniform(0, 50)).astype(np.uint8)
+    ink = 255 * (rng.random() < (0.6 if tints.mean() < 110 else 0.03))
+    original = scenes.blend(tints, np.full_like(tints, ink), drawings.text(rng))
+    pair = _dithered(original, rng, scenes.draw_from(_DITHER_SHARES | {"clustered-dot": 11}, rng))
+    if rng.random() < 0.15:
+        pair = _resized(pair, (between(1, 1.6, rng),) * 2, rng)
+    return _saved(_tinted(pair, rng), rng, lossy=0.08)
+
+
+def _stochastic_print(photograph: np.ndarray, rng: Generator) -> Pair:
+    """Inkjets and FM plates scatter dots of one size, which spread, and clump in a second-order screen."""
+    dot, rough = between(0.6, 3.2, rng), rng.uniform(0, 0.6) * (rng.random() < 0.6)
+    press = random_press(2 * dot, rough, rng, grey=rng.random() < 0.3)
+    plates, kind = random_plates(photograph, press, rng), scenes.draw_from(_STOCHASTIC_SHARES, rng)
+    side, spread, inks = round(SIDE / dot), rng.uniform(0, 0.8) * (rng.random() < 0.5), []
+    how = cv2.INTER_AREA if dot < 1 or rng.random() < 0.5 else cv2.INTER_CUBIC
+    for plate in plates.cover:
+        small = cv2.resize(255 * plate, (side, side), interpolation=cv2.INTER_AREA).clip(0, 255)
+        dots = random_dithers.dither(small.round().astype(np.uint8), kind, rng).white.astype(np.float32)
+        ink = cv2.resize(dots, (SIDE, SIDE), interpolation=how).clip(0, 1)
+        inks.append(ink + spread * ink * (1 - ink))
+    scanner = random_scanner(2 * dot, rough, rng) if rough else good_scanner(rng, 0.6 + 0.3 * dot)
+    scan = record(
+        scan_continuous(dataclasses.replace(plates, cover=np.stack(inks)), press, scanner), scanner, rng
+    )
+    return scan, random_prints.in_the_scans_tones(
+        scan_continuous(plates, press, scanner), scan, plates, 3 * dot
+    )
+
+
+def _print(photograph: np.ndarray, rng: Generator) -> Pair:
+    page = random_prints.scanned_page(photograph, rng, fine=rng.random() < 0.45)
+    return page.scan, page.target
+
+
+def _clean(photograph: np.ndarray, rng: Generator) -> Pair:
+    """A region has parts with no dots."""
+    picture = scenes.scene(photograph, rng, SIDE, drawn=0.4, woven=False)
+    return picture, picture
+
+
+def _scene(photograph: np.ndarray, zooms: tuple[float, float], rng: Generator) -> np.ndarray:
+    """Large enough to fill `SIDE` once it is resized. Large pictures are smooth at the scale of their dots."""
+    side, least = math.ceil(SIDE / min(zooms)) + 1, min(zooms)
+    soft = between(1, 2 / min(least, 1), rng) if rng.random() < (0.7 if least < 0.8 else 0.25) else 1
+    drawn = min(scenes.SIDE, 32 * math.ceil(side / max(soft, 1) / 32))
+    picture = scenes.scene(photograph, rng, drawn, drawn=0.12, woven=False)
+    if soft > 1:
+        picture = cv2.resize(picture, None, fx=soft, fy=soft, interpolation=cv2.INTER_CUBIC)
+    spare = max(0, side - len(picture))
+    return cv2.copyMakeBorder(picture, 0, spare, 0, spare, cv2.BORDER_REFLECT)[:side, :side].copy()
+
+
+def _dithered(grey: np.ndarray, rng: Generator, kind: str | None = None) -> Pair:
+    """A model that is told nothing cannot know that a dither changed the tones, so the target has its tones."""
+    kind = kind or scenes.draw_from(_DITHER_SHARES, rng)
+    dots = random_dithers.dither(grey, kind, rng).white * np.uint8(255)
+    if kind != "atkinson":
+        return dots, grey
+    tones = np.clip(128 + 1.3 * (grey - np.float32(128)), 0, 255)
+    return dots, (tones + cv2.GaussianBlur(dots - tones, (0, 0), 8)).clip(0, 255).round().astype(np.uint8)
+
+
+def _resized(pair: Pair, zooms: tuple[float, float], rng: Generator) -> Pair:
+    """As an editor does it, or as a browser that widens no filter to reduce, and so makes more moire."""
+    height, width = pair[0].shape[:2]
+    size, name = (round(width * zooms[1]), round(height * zooms[0])), scenes.draw_from(_FILTERS, rng)
+    name = "NEAREST" if zooms[0] % 1 == zooms[1] % 1 == 0 and rng.random() < 0.6 else name
+    name = "BOX" if name == "NEAREST" and min(zooms) < 0.6 else name
+    halftone = np.asarray(Image.fromarray(pair[0]).resize(size, Image.Resampling[name]))
+    if name == "BILINEAR" and min(zooms) > 0.5 and rng.random() < 0.5:
+        halftone = cv2.resize(pair[0], size)
+    target = np.asarray(Image.fromarray(pair[1]).resize(size, Image.Resampling.BICUBIC))
+    return halftone[:SIDE, :SIDE].copy(), target[:SIDE, :SIDE].copy()
+
+
+def _tinted(pair: Pair, rng: Generator) -> Pair:
+    halftone, target = (cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB) for picture in pair)
+    if rng.random() > 0.15:
+        return halftone, target
+    table = drawings.inked(np.linspace(1, 0, 256)[:, None], rng)
+    return cv2.LUT(halftone, table), cv2.LUT(target, table)
+
+
+def _smeared(picture: np.ndarray, widths: tuple[float, ...]) -> np.ndarray:
+    planes = cv2.split(cv2.cvtColor(picture, cv2.COLOR_RGB2YCrCb))
+    smeared = [cv2.GaussianBlur(plane, (13, 1), width) for plane, width in zip(planes, widths, strict=True)]
+    return cv2.cvtColor(cv2.merge(smeared), cv2.COLOR_YCrCb2RGB)
+
+
+def _saved(pair: Pair, rng: Generator, lossy: float) -> Pair:
+    if rng.random() > lossy:
+        return pair
+    return record(pair[0] / np.float32(255), Scanner(jpeg=int(rng.integers(40, 96))), rng), pair[1]
