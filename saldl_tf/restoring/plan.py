@@ -28,6 +28,7 @@ class Plan:
         digest: of the picture that it was made for. With None, it fits any picture of that size.
         dpi: the resolution, where it is known.
         confidence: the chance that the page has a halftone or, if there is no region, that it has none.
+        smooth: as `Style.smooth`, which takes its place unless that is 0.
     """
 
     width: int
@@ -36,6 +37,7 @@ class Plan:
     digest: str | None = None
     dpi: float | None = None
     confidence: float = 1.0
+    smooth: float = 0.0
 
     @property
     def restored(self) -> list[Region]:
@@ -90,7 +92,7 @@ class Plan:
 
     def as_dict(self) -> dict[str, Any]:
         """As `saldl inspect --json` gives a page."""
-        names = "width", "height", *SUMMARY, "dpi", "digest", "regions"
+        names = "width", "height", *SUMMARY, "dpi", "smooth", "digest", "regions"
         fields = msgspec.json.decode(msgspec.json.encode({name: getattr(self, name) for name in names}))
         return {"format_version": FORMAT_VERSION} | fields
 

@@ -38,6 +38,7 @@ class _Page(msgspec.Struct):
     regions: Annotated[tuple[_Region, ...], Meta(max_length=MOST_REGIONS)]
     digest: str | None = None
     dpi: Annotated[float, Meta(gt=0, le=1e6)] | None = None
+    smooth: Annotated[float, Meta(ge=0, le=1)] = 0.0
     file: str | None = None
     page: int | None = None
 
@@ -116,4 +117,4 @@ def _plan(page: _Page) -> Plan:
                     f"a screen of region {number} has a period and an lpi that disagree; "
                     "to set a ruling, give lpi beside the region's kind"
                 )
-    return Plan(page.width, page.height, regions, page.digest, page.dpi)
+    return Plan(page.width, page.height, regions, page.digest, page.dpi, smooth=page.smooth)
