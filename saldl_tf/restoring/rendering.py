@@ -1,5 +1,6 @@
 """Carries out a plan. It decides nothing, so any window equals that crop of the whole result."""
 
+import dataclasses
 import threading
 from collections.abc import Callable
 
@@ -31,7 +32,7 @@ class Renderer:
     """
 
     def __init__(self, pixels: np.ndarray, plan: Plan, style: Style) -> None:
-        self._pixels, self._style = pixels, style
+        self._pixels, self._style = pixels, dataclasses.replace(style, smooth=style.smooth or plan.smooth)
         # Later regions lie over earlier ones, and what is kept lies over all.
         self._regions = sorted(plan.regions, key=lambda region: isinstance(region.halftone, Keep))
         # A model errs at the edge of what it sees, so a scan's is kept beyond where its result fades.
