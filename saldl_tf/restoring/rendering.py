@@ -51,15 +51,7 @@ class Renderer:
         self, window: Window, dtype: DTypeLike, workers: Workers, progress: Progress = lambda _: None
     ) -> np.ndarray:
         """A new `[h, w, C]` array. Outside the regions, it has the page's own pixels."""
-        seen = self._near(window)
-        new = [index for index in seen if index not in self._treatments]
-        self._treatments.update(zip(new, workers.map(self._treat, new), strict=True))
-        steps = [
-            (index, step, part)
-            for index in seen
-            for step in self._treatments[index].steps
-            if (part := overlap(self._on_page(index, step), window))
-        ]
+        steps = self._steps(window, workers)
         out = convert(self._pixels[window], dtype)
         out = out.copy() if np.may_share_memory(out, self._pixels) else out
         lock, done = threading.Lock(), 0
@@ -75,6 +67,21 @@ class Renderer:
         if not steps:
             progress(1.0)
         return out
+
+    def parts(self, window: Window, workers: Workers) -> list[Window]:
+        """The windows of the tiles that a window touches. Any piece of a tile costs as much as all of it."""
+        return [self._on_page(index, step) for index, step, _ in self._steps(window, workers)]
+
+    def _steps(self, window: Window, workers: Workers) -> list[tuple[int, Step, Window]]:
+        seen = self._near(window)
+        new = [index for index in seen if index not in self._treatments]
+        self._treatments.update(zip(new, workers.map(self._treat, new), strict=True))
+        return [
+            (index, step, part)
+            for index in seen
+            for step in self._treatments[index].steps
+            if (part := overlap(self._on_page(index, step), window))
+        ]
 
     def _near(self, window: Window) -> list[int]:
         return [index for index, box in enumerate(self._boxes) if overlap(box, window)]

@@ -49,6 +49,12 @@ class TiffFile:
             for page in tiff.pages:
                 yield _decode(page, _metadata(page, self.path))
 
+    def page(self, index: int) -> Page:
+        """Without decoding those before it."""
+        with self._open() as tiff:
+            page = tiff.pages[index]
+            return _decode(page, _metadata(page, self.path))
+
     def _open(self) -> tifffile.TiffFile:
         return tifffile.TiffFile(self.path, is_ome=False, is_scanimage=False, is_lsm=False)
 
