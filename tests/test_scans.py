@@ -159,11 +159,11 @@ def test_blank_margins_stay_pure(level, period, grey):
     assert (saldl_tf.restore(page)[300:] == level).all()
 
 
-def test_the_noise_hint_follows_the_calmest_area():
+def test_the_noise_level_follows_the_calmest_area():
     rng = np.random.default_rng(0)
     quiet, loud = (rng.normal(128, sigma, (128, 256, 1)).astype(np.uint8) for sigma in (3, 12))
-    assert prints.noise_hint(loud) - prints.noise_hint(quiet) == pytest.approx(2 * 26, abs=4)
-    assert prints.noise_hint(np.vstack([quiet, loud])) - prints.noise_hint(quiet) < 4
+    assert prints.noise_level(loud) - prints.noise_level(quiet) == pytest.approx(2 * 26, abs=4)
+    assert prints.noise_level(np.vstack([quiet, loud])) - prints.noise_level(quiet) < 4
 
 
 @pytest.mark.parametrize("saved", ["JPEG", "GIF", "16 bits", "CMYK"])

@@ -15,6 +15,7 @@ Colour = Annotated[tuple[Annotated[int, Meta(ge=0, le=255)], ...], Meta(min_leng
 Colours = Annotated[tuple[Colour, ...], Meta(max_length=256)]
 _Scale = Annotated[int, Meta(ge=1, le=LARGEST_SCALE)]
 _Offset = Annotated[int, Meta(ge=0, lt=LARGEST_SCALE)]
+_Cycles, _SLOWEST = Annotated[float, Meta(ge=-0.6, le=0.6)], 0.02
 _Family = Literal["error-diffusion", "ordered", "random", "palette", "print"]
 
 
@@ -83,17 +84,37 @@ class Palette(Dots, frozen=True, tag="palette"):
     family: ClassVar[str] = kinds.PALETTE
 
 
+class Wave(Struct, frozen=True, forbid_unknown_fields=True):
+    """A frequency in cycles a pixel, and its amplitude in levels of 255."""
+
+    across: _Cycles
+    down: _Cycles
+    amplitude: Annotated[float, Meta(gt=0, le=1000)]
+
+    def __post_init__(self) -> None:
+        if abs(self.frequency) < _SLOWEST:
+            raise ValueError(f"expected a wave of at least {_SLOWEST} cycles a pixel")
+
+    @property
+    def frequency(self) -> complex:
+        return complex(self.across, self.down)
+
+
 class Print(Dots, frozen=True, tag="print"):
     """A scan of a screened page. It has `colours` only if it was scanned in black and white.
 
     Attributes:
         screens: one for each ink, in pixels of the page.
         lpi: a ruling that the user gives, in place of theirs.
+        moire: the waves that the network leaves, which are notched out. None until it has been tried.
+        stubborn: whether even that left the screen, where it was tried.
     """
 
     family: ClassVar[str] = kinds.PRINT
     screens: Annotated[tuple[Screen, ...], Meta(max_length=32)] = ()
     lpi: Annotated[float, Meta(gt=0, le=1e5)] | None = None
+    moire: Annotated[tuple[Wave, ...], Meta(max_length=64)] | None = None
+    stubborn: bool = False
 
 
 class Planes(_Kind, frozen=True, tag="planes"):

@@ -30,6 +30,7 @@ from saldl_tf.detection.regions import Region, measure_shape
 from saldl_tf.errors import InputError
 from saldl_tf.halftoning.ruling import screen_period
 from saldl_tf.restoring.plan import Plan
+from saldl_tf.restoring.trial import tried
 from saldl_tf.runtime.card import Card
 from saldl_tf.runtime.tiling import Workers
 
@@ -86,14 +87,19 @@ def for_frame(plan: Plan, pixels: np.ndarray) -> Plan:
 def completed(plan: Plan, pixels: np.ndarray, workers: Workers) -> Plan:
     """With all that rendering needs, measured on `[H, W, C]` uint8."""
 
+    regions = [
+        dataclasses.replace(region, halftone=measure_shape(pixels, region.shape, workers))
+        if isinstance(region.halftone, Auto)
+        else region
+        for region in plan.regions
+    ]
+
     def complete(region: Region) -> Region:
         halftone = region.halftone
-        if isinstance(halftone, Auto):
-            halftone = measure_shape(pixels, region.shape, workers)
         sample = functools.cache(lambda: Sample.of(pixels, region.shape))
         return dataclasses.replace(region, halftone=_completed(halftone, sample, pixels.shape[2], plan.dpi))
 
-    return dataclasses.replace(plan, regions=tuple(map(complete, plan.regions)))
+    return dataclasses.replace(plan, regions=tuple(workers.map(complete, regions)))
 
 
 def _completed(
@@ -138,7 +144,8 @@ def _completed(
             screens = tuple(screen.scaled(math.sqrt(math.prod(scale))) for screen in find_screens(own))
         if halftone.lpi is not None:
             screens = _of_the_ruling(screens, halftone.lpi, dpi)
-        return replace(halftone, screens=tuple(screen.at(dpi) for screen in screens))
+        halftone = replace(halftone, screens=tuple(screen.at(dpi) for screen in screens))
+        return tried(halftone, sample()) if halftone.moire is None and not colours else halftone
     return halftone
 
 
@@ -154,7 +161,7 @@ def _as_print(halftone: Halftone, lpi: float | None) -> Halftone:
     if isinstance(halftone, Planes):
         return _each_plane(halftone, lambda plane: _as_print(plane, lpi))
     if isinstance(halftone, Print):
-        return replace(halftone, lpi=lpi or halftone.lpi)
+        return replace(halftone, lpi=lpi, moire=None) if lpi else halftone
     return Print(**_form(halftone) if isinstance(halftone, Dither) else {}, lpi=lpi)
 
 

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from PIL import Image
 
 from saldl_tf.halftoning.scanner import Scanner, record
-from saldl_tf.synthesis import scenes
+from saldl_tf.synthesis.handling import warp_maps
 from saldl_tf.synthesis.pieces import Piece
 from saldl_tf.synthesis.random_machines import between
 from saldl_tf.synthesis.random_plates import SIDE
@@ -30,11 +30,7 @@ def resized(page: Piece, factors: Sequence[float], rng: Generator, smooth: bool 
 
 def warped(page: Piece, rng: Generator) -> Piece:
     """A little askew and curved, as a book is under a camera."""
-    height, width = page.look.shape
-    y, x = np.indices((height, width), np.float32)
-    angle, bend = np.float32(rng.normal(0, 0.05)), rng.uniform(0, 1.5)
-    bends = [bend * cv2.resize(scenes.smooth_field(16, 3, rng), (width, height)) for _ in "xy"]
-    maps = x + angle * (y - height / 2) + bends[0], y - angle * (x - width / 2) + bends[1]
+    maps = warp_maps(page.look.shape, rng)
     planes = (page.pixels, cv2.INTER_CUBIC), (page.dots, cv2.INTER_LINEAR), (page.look, cv2.INTER_NEAREST)
     return Piece(*(cv2.remap(plane, *maps, how, borderMode=cv2.BORDER_REFLECT) for plane, how in planes))
 

@@ -11,6 +11,9 @@ from PIL import Image
 
 from saldl_tf.detection.kinds import KINDS, ORIENTATIONS, RASTER, SERPENTINE, orient
 from saldl_tf.detection.measuring.plain_form import few_colours
+from saldl_tf.detection.measuring.sample import Sample
+from saldl_tf.detection.measuring.screens import find_screens
+from saldl_tf.detection.outlines import Shape
 from saldl_tf.errors import InputError
 from saldl_tf.files.samples import convert
 from saldl_tf.halftoning.diffusion import KERNELS, diffuse
@@ -18,11 +21,10 @@ from saldl_tf.halftoning.ordered import tiled
 from saldl_tf.restoring.treatments import dither
 from saldl_tf.restoring.treatments.dot_pattern import INKS, DotPattern
 from saldl_tf.restoring.treatments.palette import palette_gaps
-from saldl_tf.restoring.treatments.prints import noise_hint
+from saldl_tf.restoring.treatments.prints import noise_level
 from saldl_tf.synthesis import one_bit_pages, random_dithers, random_palettes, random_prints, scenes
 from saldl_tf.synthesis.mixed_pages import RealPictures, labelled_page
 from saldl_tf.synthesis.random_dithers import NAMELESS
-from saldl_tf.synthesis.random_machines import press_in_step
 from saldl_tf.synthesis.random_misfits import misfit
 
 Planes = dict[str, np.ndarray]
@@ -147,17 +149,13 @@ def _prints(picture: np.ndarray, rng: Generator) -> Planes:
 
 
 def _fine_prints(picture: np.ndarray, rng: Generator) -> Planes:
-    if rng.random() < 0.5:  # Rare, but slow to learn.
-        page = random_prints.page_of_small_type(picture, press_in_step(rng), rng, text=0.85)
-    else:
-        page = random_prints.scanned_page(picture, rng, fine=True)
-    return _scan_planes(page, rng.random() > 0.04, rng)
+    return _scan_planes(random_prints.scanned_page(picture, rng, fine=True), rng.random() > 0.04, rng)
 
 
 def _scan_planes(page: random_prints.Page, measured: bool, rng: Generator) -> Planes:
     height, width, channels = page.scan.shape
-    pattern = DotPattern(page.scan, _as_measured(page.frequencies, rng) if measured else [])
-    noise = np.clip(noise_hint(page.scan) + rng.normal(0, 5), 0, 255)
+    pattern = DotPattern(page.scan, _as_measured(page, rng) if measured else [])
+    noise = np.clip(noise_level(page.scan) + rng.normal(0, 5), 0, 255)
     return {
         "halftone": page.scan.repeat(3 // channels, 2),
         "original": page.target.repeat(3 // channels, 2),
@@ -166,8 +164,11 @@ def _scan_planes(page: random_prints.Page, measured: bool, rng: Generator) -> Pl
     }
 
 
-def _as_measured(frequencies: list[complex], rng: Generator) -> list[complex]:
-    """A little off, at times without an ink, most often yellow, and at times with a beat for one."""
+def _as_measured(page: random_prints.Page, rng: Generator) -> list[complex]:
+    """Really measured, or else a little off, at times without an ink, and at times with a beat for one."""
+    if (frequencies := page.frequencies) and rng.random() < 0.3:
+        sample = Sample.of(page.scan, Shape.of_window((slice(0, len(page.scan)),) * 2))
+        return [screen.frequency for screen in find_screens(sample)]
     error = rng.choice([5e-4, 4e-3], p=[0.85, 0.15])
     found = [
         frequency + complex(*rng.normal(0, error, 2))

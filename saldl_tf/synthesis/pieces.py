@@ -9,11 +9,12 @@ from numpy.random import Generator
 from saldl_tf.detection.looks import LOOKS, PRINT_PERIODS
 from saldl_tf.detection.measuring.spectrum import brightness
 from saldl_tf.halftoning import ordered
-from saldl_tf.halftoning.press import Plates, Press
+from saldl_tf.halftoning.press import Plates
 from saldl_tf.halftoning.scanner import Scanner, scan, scan_continuous
 from saldl_tf.synthesis import drawings, random_dithers, random_palettes, scenes
 from saldl_tf.synthesis.random_machines import between, random_press, random_scanner
 from saldl_tf.synthesis.random_plates import SIDE, random_plates
+from saldl_tf.synthesis.random_prints import flat_tints
 
 Shape = tuple[int, int]
 
@@ -122,7 +123,7 @@ def printed(photograph: np.ndarray, shape: Shape, paper: np.ndarray, rng: Genera
     press = dataclasses.replace(press, inks=inks, paper=tuple(paper) if len(inks[0].colour) == 3 else (1,))
     lens = random_scanner(period, rough, rng)
     scanner = Scanner(min(lens.blur, 2.5), lens.aperture, lens.gamma)
-    plates = _flat_tints(press, rng) if rng.random() < 0.22 else random_plates(photograph, press, rng)
+    plates = flat_tints(press, rng) if rng.random() < 0.22 else random_plates(photograph, press, rng)
     window = np.s_[: shape[0], : shape[1]]
     plates = Plates(plates.cover[:, *window].copy(), plates.solid[window].copy(), plates.solid_colour)
     pixels, smooth = scan(plates, press, scanner, rng), 255 * scan_continuous(plates, press, scanner)
@@ -148,18 +149,6 @@ def _waves_only(plane: np.ndarray, frequencies: list[complex]) -> np.ndarray:
 def _is_calm(picture: np.ndarray) -> np.ndarray:
     """At a sharp edge, a halftone differs from its picture even where it has no dots."""
     return cv2.morphologyEx(brightness(picture), cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)) < 40
-
-
-def _flat_tints(press: Press, rng: Generator) -> Plates:
-    """Even tints of one or two inks under black lines or type, as on tickets, in comics and in manga."""
-    cover = np.zeros((len(press.inks), SIDE, SIDE), np.float32)
-    for _ in range(rng.integers(1, 4)):
-        area = scenes.smooth_field(SIDE, int(rng.integers(3, 7)), rng) > rng.uniform(-2, 0.3)
-        used = rng.random(len(cover)) < 0.35
-        used[rng.integers(len(cover))] = True
-        cover[:, area] = (used * rng.beta(1.5, 3, len(cover)))[:, None]
-    solid = drawings.text(rng) * (rng.random() < 0.7)
-    return Plates(cover, solid.astype(np.float32), press.inks[-1].colour)
 
 
 def _original(photograph: np.ndarray, shape: Shape, rng: Generator, drawn: float) -> np.ndarray:

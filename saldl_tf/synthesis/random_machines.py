@@ -34,7 +34,7 @@ def random_press(period: float, rough: float, rng: Generator, grey: bool) -> Pre
     skew = rng.choice([0, rng.normal(0, 1.5), 7.5, rng.uniform(0, 90)], p=[0.42, 0.28, 0.05, 0.25])
     tinted = kind > 0.27
     if kind < 0.35:
-        angles = np.array([45])
+        angles = np.array([rng.choice([45, 0, 15, 75], p=[0.7, 0.12, 0.09, 0.09])])
         colours = (
             rng.uniform(0, 0.2 + 0.15 * rough) * (rough > 0)
             + rng.uniform(0, 0.1, (1, 3 if tinted else 1)) * tinted
@@ -81,6 +81,8 @@ def random_scanner(period: float, rough: float, rng: Generator) -> Scanner:
     # A fine screen under a soft lens leaves little to remove.
     softest = np.clip(0.4 * period - 0.15, 0.75 * (rng.random() < 0.4), 0.75 + 0.14 * period)
     blur = rng.uniform(0, softest) * (rng.random() > 0.1)
+    if rng.random() < 0.1:  # The screen is faint.
+        blur = min(2.5, period * rng.uniform(0.3, 0.46))
     real = rough > 0 or rng.random() < 0.25
     scanner = Scanner(
         blur,
@@ -96,7 +98,7 @@ def random_scanner(period: float, rough: float, rng: Generator) -> Scanner:
     return dataclasses.replace(
         scanner,
         levels=(rng.uniform(-0.05, 0.15), rng.uniform(0.8, 1.05)) if rng.random() < 0.4 else (0, 1),
-        sharpening=(rng.uniform(0.2, 1.5) * (rng.random() < 0.35), rng.uniform(0.6, 1.8)),
+        sharpening=(between(0.3, 3.5, rng) * (rng.random() < 0.4), rng.uniform(0.6, 1.8)),
         jpeg=int(rng.integers(45, 97)) if rng.random() < 0.4 else None,
     )
 
@@ -111,15 +113,13 @@ def good_scanner(rng: Generator, softest: float) -> Scanner:
     )
 
 
-def press_in_step(rng: Generator) -> Press:
-    """Its one ink has a dot for every second pixel, as a chessboard has: 106 lpi at 150 dpi.
-
-    Software starts the screen at a pixel's corner. Its wave then vanishes, but edges still cut its dots.
-    """
-    press = random_press(2**0.5, rng.beta(1, 6) * (rng.random() < 0.3), rng, grey=True)
-    phase = rng.normal(0.5, 0.035, 2) if rng.random() < 0.8 else rng.random(2)
-    spot = str(rng.choice(["euclidean", "round", "diamond"]))
-    return dataclasses.replace(press, inks=(Ink((rng.uniform(0, 0.2),), 2**0.5, 45, spot, tuple(phase)),))
+def device_screen(period: float, rng: Generator) -> Press:
+    """One ink whose cells are whole pixels of a printer, as in a laser print or in digital manga tone."""
+    cell = np.round(
+        period * np.exp(1j * rng.choice([np.pi / 4, 0, rng.uniform(0, np.pi)], p=[0.6, 0.1, 0.3]))
+    )
+    spot, phase = scenes.draw_from(_SPOT_SHARES, rng), tuple(rng.random(2))
+    return Press((Ink((0,), abs(cell), np.angle(cell, deg=True), spot, phase),))
 
 
 def between(low: float, high: float, rng: Generator) -> float:

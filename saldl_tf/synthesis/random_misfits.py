@@ -10,11 +10,9 @@ from PIL import Image
 
 from saldl_tf.halftoning.scanner import Scanner, record, scan_continuous
 from saldl_tf.synthesis import drawings, random_dithers, random_palettes, random_prints, scenes
+from saldl_tf.synthesis.handling import Pair
 from saldl_tf.synthesis.random_machines import between, good_scanner, random_press, random_scanner
 from saldl_tf.synthesis.random_plates import SIDE, random_plates
-
-Pair = tuple[np.ndarray, np.ndarray]
-"""A halftone and its target, both `[SIDE, SIDE, 3]` uint8."""
 
 _DITHER_SHARES = {
     "floyd-steinberg": 9,
@@ -30,7 +28,7 @@ _FILTERS = dict(zip(("NEAREST", "BILINEAR", "BICUBIC", "LANCZOS", "BOX"), (2, 3,
 
 
 def misfit(photograph: np.ndarray, rng: Generator) -> Pair:
-    """From an RGB photograph."""
+    """`[H, W, 3]` each, from an RGB photograph."""
     makers = _resized_dither, _resized_palette, _text_on_tints, _stochastic_print, _print, _clean
     make = makers[rng.choice(len(makers), p=[0.31, 0.17, 0.17, 0.2, 0.13, 0.02])]
     halftone, target = make(photograph, rng)
@@ -116,7 +114,7 @@ def _clean(photograph: np.ndarray, rng: Generator) -> Pair:
 
 
 def _scene(photograph: np.ndarray, zooms: tuple[float, float], rng: Generator) -> np.ndarray:
-    """Large enough to fill `SIDE` once it is resized. Large pictures are smooth at the scale of their dots."""
+    """It fills `SIDE` once it is resized. Large pictures are smooth at the scale of their dots."""
     side, least = math.ceil(SIDE / min(zooms)) + 1, min(zooms)
     soft = between(1, 2 / min(least, 1), rng) if rng.random() < (0.7 if least < 0.8 else 0.25) else 1
     drawn = min(scenes.SIDE, 32 * math.ceil(side / max(soft, 1) / 32))
@@ -128,7 +126,7 @@ def _scene(photograph: np.ndarray, zooms: tuple[float, float], rng: Generator) -
 
 
 def _dithered(grey: np.ndarray, rng: Generator, kind: str | None = None) -> Pair:
-    """A model that is told nothing cannot know that a dither changed the tones, so the target has its tones."""
+    """A model that is told nothing cannot know that a dither changed the tones, so the target has them."""
     kind = kind or scenes.draw_from(_DITHER_SHARES, rng)
     dots = random_dithers.dither(grey, kind, rng).white * np.uint8(255)
     if kind != "atkinson":

@@ -25,6 +25,8 @@ def random_plates(photograph: np.ndarray, press: Press, rng: Generator) -> Plate
     side = scenes.SIDE if zoom == 1 else math.ceil(SIDE / zoom / 32) * 32
     # Stripes as fine as the screen cannot be printed, and would teach a network to leave the screen.
     picture = scenes.scene(photograph, rng, side, drawn=0.2, woven=press.period < 1.6 * zoom)
+    if rng.random() < 0.25:
+        picture = scenes.grainy(picture, rng)
     how = cv2.INTER_NEAREST if rng.random() < 0.12 and not newsprint else cv2.INTER_CUBIC
     picture = cv2.resize(picture, None, fx=zoom, fy=zoom, interpolation=how)[:SIDE, :SIDE].copy()
     if newsprint:

@@ -8,11 +8,13 @@ from numpy.random import Generator
 from PIL import Image
 
 from saldl_tf.halftoning import press as presses
+from saldl_tf.halftoning.diffusion import KERNELS, diffuse
 from saldl_tf.halftoning.press import Plates, Press
 from saldl_tf.halftoning.scanner import Scanner, record, scan, scan_continuous
-from saldl_tf.synthesis import scenes
+from saldl_tf.synthesis import drawings, handling, scenes
 from saldl_tf.synthesis.random_machines import (
     between,
+    device_screen,
     good_scanner,
     one_bit_machines,
     random_press,
@@ -25,7 +27,7 @@ _BINNING = 3
 
 @dataclasses.dataclass(frozen=True)
 class Page:
-    """A scan and what to restore it to, both `[SIDE, SIDE, 1 or 3]` uint8, and a wave of each ink."""
+    """A scan and what to restore it to, both `[H, W, 1 or 3]` uint8, and a wave of each ink."""
 
     scan: np.ndarray
     target: np.ndarray
@@ -34,27 +36,63 @@ class Page:
 
 def scanned_page(photograph: np.ndarray, rng: Generator, fine: bool) -> Page:
     """From an RGB photograph. A `fine` screen has a period under 2.6 pixels."""
-    rough = rng.choice([0, rng.beta(1, 2), rng.uniform(0.7, 1.3)], p=[0.5, 0.3, 0.2])
     if fine:  # 106 lpi at 150 dpi, and 150 at 300, put the dots right at the finest that pixels can show.
-        period = rng.choice([between(1.15, 2.6, rng), 2**0.5, 2], p=[0.76, 0.12, 0.12])
+        period = rng.choice([between(1.15, 2.6, rng), 2**0.5, 2], p=[0.82, 0.06, 0.12])
     else:
         period = between(2.2, 5, rng) if rng.random() < 0.5 else rng.uniform(5, 9)
+    factor, luck = rng.uniform(0.5, 0.97), rng.random()
+    if luck < 0.08:
+        factor = min(factor, period / 2.5) if fine or luck < 0.05 else 1
+        page = _digital_page(photograph, period / factor, rng)
+    else:
+        factor = factor if luck < 0.3 and period < 5 else 1
+        page = _printed_page(photograph, period / factor, rng, fine, untouched=factor == 1)
+    pair, turn = (page.scan, page.target), 1 + 0j
+    if factor < 1:
+        pair = handling.downsized(pair, factor, rng)
+        turn = SIDE / len(pair[0])
+    if page.scan.shape[2] == 3 or len(np.unique(pair[0][::4, ::4])) > 2:
+        if factor == 1 and period > 2.5 and rng.random() < 0.1:
+            pair, turn = handling.warped(pair, rng)
+        if rng.random() < 0.11:
+            pair = handling.squeezed(pair[0], rng), pair[1]
+    return Page(*_as_saved(*pair, rng), [turn * frequency for frequency in page.frequencies])
+
+
+def _digital_page(photograph: np.ndarray, period: float, rng: Generator) -> Page:
+    press = device_screen(period, rng)
+    plates = flat_tints(press, rng) if rng.random() < 0.5 else random_plates(photograph, press, rng)
+    pixels = scan(plates, press, Scanner(0, aperture=False, threshold=0.5), rng)
+    scanner = Scanner(rng.uniform(0, 0.8), noise=between(0.5, 5, rng) / 255 * (rng.random() < 0.5))
+    pixels = record(
+        np.atleast_3d(cv2.GaussianBlur(pixels / np.float32(255), (5, 5), scanner.blur + 0.01)), scanner, rng
+    )
+    target = in_the_scans_tones(scan_continuous(plates, press, scanner), pixels, plates, period)
+    return Page(pixels, target, [press.inks[0].frequency])
+
+
+def _printed_page(photograph: np.ndarray, period: float, rng: Generator, fine: bool, untouched: bool) -> Page:
+    """One that is to be `untouched` may also be a 1-bit scan, or a coarse one that we shrank ourselves."""
+    rough = rng.choice([0, rng.beta(1, 2), rng.uniform(0.7, 1.3)], p=[0.45, 0.4, 0.15])
     lettered = False
-    if rng.random() < 0.09 and not fine:
+    if rng.random() < 0.11 and untouched and not fine:
         period, press, scanner = one_bit_machines(rng)
-    elif rng.random() < 0.33 and not fine:  # Shrinking a coarse scan leaves it sharp and clean.
+    elif rng.random() < 0.33 and untouched and not fine:  # Shrinking a coarse scan leaves it sharp and clean.
         period, scanner, lettered = rng.uniform(4.3, 8.8), good_scanner(rng, 0.5), rng.random() < 0.45
         press = random_press(period, rng.uniform(0, 0.2) * (rng.random() < 0.2), rng, grey=False)
     else:
         rough *= min(1, period / 4)  # Fine screens need smooth paper, and large pixels hide its grain.
         grey = rng.random() < (0.4 if rough > 0.7 else 0.08)
         press, scanner = random_press(period, rough, rng, grey), random_scanner(period, rough, rng)
-        if fine and rng.random() < 0.5:
-            return page_of_small_type(photograph, press, rng, text=0.5)
-    plates = random_plates(photograph, press, rng)
+        if fine and untouched and rng.random() < 0.5:
+            return _page_of_small_type(photograph, press, rng)
+    plates = flat_tints(press, rng) if rng.random() < 0.1 else random_plates(photograph, press, rng)
     if lettered:
         plates = with_type(plates, press, rng)
     pixels = scan(plates, press, scanner, rng)
+    if scanner.threshold is not None and rng.random() < 0.25:  # A fax machine's mode for photographs.
+        grey = scan(plates, press, dataclasses.replace(scanner, threshold=None, levels=(0.15, 0.85)), rng)
+        pixels = diffuse(grey[..., 0].copy(), KERNELS["floyd-steinberg"])[..., None]
     if scanner.threshold is not None:  # Paper comes out white, and ink black.
         press = dataclasses.replace(
             press, inks=(dataclasses.replace(press.inks[0], colour=(0,)),), paper=(1,)
@@ -66,7 +104,7 @@ def scanned_page(photograph: np.ndarray, rng: Generator, fine: bool) -> Page:
         side = rng.uniform(-0.25, 0.25)
         taps = np.reshape([side, 1 - 2 * side, side], rng.permutation([1, 3]))
         pixels, target = (np.atleast_3d(cv2.filter2D(plane.copy(), -1, taps)) for plane in (pixels, target))
-    return Page(*_as_saved(pixels, target, rng), [ink.frequency for ink in press.inks])
+    return Page(pixels, target, [ink.frequency for ink in press.inks])
 
 
 def _as_saved(pixels: np.ndarray, target: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -81,12 +119,8 @@ def _as_saved(pixels: np.ndarray, target: np.ndarray, rng: Generator) -> tuple[n
     return pixels, target
 
 
-def page_of_small_type(photograph: np.ndarray, press: Press, rng: Generator, text: float) -> Page:
-    """A good scan at a low resolution. It is made larger and binned, so that edges cut through pixels.
-
-    Args:
-        text: the share of pages that have any.
-    """
+def _page_of_small_type(photograph: np.ndarray, press: Press, rng: Generator) -> Page:
+    """A good scan at a low resolution. It is made larger and binned, so that edges cut through pixels."""
     side, scanner, plates = (
         SIDE * _BINNING,
         good_scanner(rng, softest=0.75),
@@ -94,7 +128,7 @@ def page_of_small_type(photograph: np.ndarray, press: Press, rng: Generator, tex
     )
     solid = np.zeros((side, side), np.float32)
     cover, colour = plates.cover.copy(), plates.solid_colour
-    if rng.random() < text:
+    if rng.random() < 0.5:
         rows = int(rng.integers(SIDE // 2, 2 * SIDE))
         solid[: rows * _BINNING] = scenes.large_marks(_BINNING, rng)[: min(rows * _BINNING, side), :side]
         if rng.random() < 0.9:
@@ -114,6 +148,18 @@ def page_of_small_type(photograph: np.ndarray, press: Press, rng: Generator, tex
     small = Plates(cover, binned(solid)[..., 0], colour)
     target = in_the_scans_tones(binned(scan_continuous(large, enlarged, lens)), 255 * clean, small, 2)
     return Page(record(clean, scanner, rng), target, [ink.frequency for ink in press.inks])
+
+
+def flat_tints(press: Press, rng: Generator) -> Plates:
+    """Even tints of one or two inks under black lines or type, as on tickets, in comics and in manga."""
+    cover = np.zeros((len(press.inks), SIDE, SIDE), np.float32)
+    for _ in range(rng.integers(1, 4)):
+        area = scenes.smooth_field(SIDE, int(rng.integers(3, 7)), rng) > rng.uniform(-2, 0.3)
+        used = rng.random(len(cover)) < 0.35
+        used[rng.integers(len(cover))] = True
+        cover[:, area] = (used * rng.beta(1.5, 3, len(cover)))[:, None]
+    solid = drawings.text(rng) * (rng.random() < 0.7)
+    return Plates(cover, solid.astype(np.float32), press.inks[-1].colour)
 
 
 def one_bit_scan(grey: np.ndarray, rng: Generator) -> np.ndarray:

@@ -144,6 +144,14 @@ def _woven(picture: np.ndarray, rng: Generator) -> np.ndarray:
     )
 
 
+def grainy(picture: np.ndarray, rng: Generator) -> np.ndarray:
+    """With the grain of a wash, a crayon or a film, which belongs to the picture."""
+    side, size = len(picture), np.exp(rng.uniform(0, 1.5))
+    grain = smooth_field(side, round(side / size), rng) * (1 + 0.6 * smooth_field(side, 6, rng))
+    grain = rng.uniform(0.02, 0.13) * grain.reshape(grain.shape + (1,) * (picture.ndim - 2))
+    return (picture + grain * np.minimum(280 - picture.astype(np.float32), 128)).clip(0, 255).astype(np.uint8)
+
+
 def patterned(picture: np.ndarray, rng: Generator, draped: bool = False) -> np.ndarray:
     """Covers a picture with cloth, bricks, a fence or a mesh, seen nearly square on.
 

@@ -11,7 +11,6 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from saldl_tf.detection.measuring.spectrum import wrapped
 from saldl_tf.runtime.tiling import Window
 
 INKS = 4
@@ -19,13 +18,10 @@ _ABSORBED = np.array([[1, 0.3, 0.1], [0.1, 1, 0.45], [0, 0.1, 1], [1, 1, 1]])  #
 _NODE_SPACING, _NODES_SPANNED = 24, 4
 _PERIOD_AT_THAT_SPACING = 9  # A coarser screen needs a wider window to tell its inks apart.
 _FAINT = 0.7  # In levels. A weaker screen fades out of the pattern.
-_HIDDEN = 7  # The depth of a chessboard of under two levels, since each of its waves counts twice.
 
 
 class DotPattern:
     """Four planes, for cyan, magenta, yellow and black: 0 on a dot, 1 between dots, and 0.5 with no dots.
-
-    Dots that all sit on the corners or sides of pixels show no wave. Their plane is 1 everywhere.
 
     Args:
         pixels: `[H, W, C]` uint8. Of grey, or of more than three channels, the mean is used.
@@ -47,11 +43,7 @@ class DotPattern:
         colours = np.square(abs(pairs) / (tones + 20)).mean((1, 2, 3)) ** 0.5 + 1e-9
         for plate, wave, pair, colour in zip(_plates(colours), waves, pairs, colours, strict=True):
             mixed = pair @ (colour / colour.sum()).astype(np.float32)
-            depth = abs(mixed).sum(0)
-            if abs(wrapped(wave[0] - (0.5 + 0.5j))) < 0.004 and np.median(depth) < _HIDDEN:
-                self._inks[plate] = 0 * wave, np.full_like(mixed, 0.5)
-            else:
-                self._inks[plate] = wave, mixed / (depth + _FAINT)
+            self._inks[plate] = wave, mixed / (abs(mixed).sum(0) + _FAINT)
 
     def __call__(self, window: Window) -> np.ndarray:
         """`[h, w, INKS]` float32."""

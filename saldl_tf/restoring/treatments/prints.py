@@ -11,18 +11,15 @@ from saldl_tf.detection.halftones import Print
 from saldl_tf.detection.measuring.spectrum import brightness
 from saldl_tf.files.samples import convert
 from saldl_tf.restoring.treatments.dot_pattern import INKS, DotPattern
+from saldl_tf.restoring.treatments.finishing import finished
 from saldl_tf.restoring.treatments.tiled import Conditioning, Crop, Inference, Style, Treatment
 from saldl_tf.restoring.treatments.two_tone import plain_dots, sparing_others
 from saldl_tf.runtime.catalogue import load_model
 from saldl_tf.runtime.model import Model, Planes
 
 LONGEST_PERIOD, LONGEST_FAST_PERIOD = 8.5, 3.9
-_NOISE_SIDE = 32
+_NOISE_SIDE, _NOISE_BAND = 32, (0.05, 0.3)
 _LONGEST_FINE_PERIOD = 2.4
-_FAINT, _CHESSBOARD = (
-    1.5,
-    1.5,
-)  # A screen under these levels and this period is one that the lens has removed.
 
 
 def treat(crop: Crop, halftone: Print, style: Style) -> Treatment:
@@ -36,13 +33,9 @@ def treat(crop: Crop, halftone: Print, style: Style) -> Treatment:
     )
     usual = "print-fine" if fine else "print"
     network = load_model(usual) if style.model == "print" else style.model_for("print", usual)
-    faint = (
-        max((screen.amplitude or 255 for screen in halftone.screens), default=255) < _FAINT
-        and longest < _CHESSBOARD
-    )
-    model = descreener(network, stored, longest, fast=style.fast, faint=faint)
-    if style.smooth < 1 and not grid:
-        model = with_texture(model, longest, 1 - style.smooth)
+    model = descreener(network, stored, longest, fast=style.fast)
+    if not halftone.colours:
+        model = finished(model, longest, 1 - style.smooth, halftone.moire or ())
     told = conditioning(stored, [scale * s.frequency for s in halftone.screens if s.angle is not None])
     treatment = Inference(model, pixels, told, style.tone == "linear", colours).treatment(
         crop.pixels.shape, grid
@@ -65,39 +58,19 @@ def _factor(period: float, fast: bool) -> int:
     return max(math.ceil(period / LONGEST_PERIOD), fast * min(4, math.ceil(period / LONGEST_FAST_PERIOD)))
 
 
-def descreener(
-    model: Model,
-    pixels: np.ndarray,
-    period: float,
-    *,
-    fast: bool = False,
-    faint: bool = False,
-) -> Model:
+def descreener(model: Model, pixels: np.ndarray, period: float, *, fast: bool = False) -> Model:
     """The model for one `[H, W, C]` uint8 scan: told about it, and run on a copy that is small enough.
 
     It takes the planes `halftone` and `pattern`, at the scan's size.
-
-    Args:
-        faint: the lens has all but removed the screen, so no more than the noise may be taken away,
-            except at strong edges, where the dots that they cut still show.
     """
     factor = _factor(period, fast)
-    told = {"screened": 1.0, "noise": noise_hint(pixels, factor) / 255}
-    noise = 2 * _calmest(pixels, factor, (0.35, 1), 3) / 255 if faint else 1
+    told = {"screened": 1.0, "noise": noise_level(pixels, factor) / 255}
 
     def network(scan: np.ndarray, pattern: np.ndarray) -> np.ndarray:
         hints = {name: np.full_like(scan[..., :1], value) for name, value in told.items()}
         [tones] = model.run(hints | {"halftone": scan, "pattern": pattern}, ("output",))
         np.copyto(tones, scan, where=_is_blank(scan))
-        if not faint:
-            return tones
-        removed = scan - tones.clip(0, 1)
-        power, mean, square = (
-            cv2.GaussianBlur(plane, (13, 13), 2.5)[..., None]
-            for plane in (brightness(removed**2), brightness(scan), brightness(scan) ** 2)
-        )
-        allowed = noise**2 + (0.55 * (square - mean**2)) ** 2  # The variance picks out type from texture.
-        return scan - removed * np.minimum(1, allowed / (power + 1e-9))
+        return tones
 
     def shrinking(scan: np.ndarray, pattern: np.ndarray) -> np.ndarray:
         small = _shrunk(scan, factor)
@@ -117,25 +90,13 @@ def descreener(
         other = (cv2.copyMakeBorder(cv2.transpose(p), shift, 0, shift, 0, cv2.BORDER_REFLECT) for p in given)
         return [(shrinking(*given) + cv2.transpose(shrinking(*other)[shift:, shift:])) / 2]
 
-    multiple, halo = model.card.multiple, model.card.halo + (factor > 1 or faint) * 2 * model.card.multiple
+    multiple, halo = model.card.multiple, model.card.halo + (factor > 1) * 2 * model.card.multiple
     inputs = {"halftone": 3, "pattern": INKS}
     card = dataclasses.replace(model.card, inputs=inputs, multiple=multiple * factor, halo=halo * factor)
     return Model(card, run, tile=max(min(model.tile * factor, 1024), 4 * card.halo))
 
 
-def with_texture(model: Model, period: float, share: float) -> Model:
-    """Gives back a share of the slow waves that the model took from the scan."""
-    sigma = 0.55 * period
-    reach = math.ceil(3 * sigma / model.card.multiple) * model.card.multiple
-
-    def run(planes: Planes, outputs: tuple[str, ...]) -> list[np.ndarray]:
-        [tones] = model.run(planes, outputs)
-        return [tones + share * cv2.GaussianBlur(planes["halftone"] - tones, (2 * reach + 1,) * 2, sigma)]
-
-    return Model(dataclasses.replace(model.card, halo=model.card.halo + reach), run, tile=model.tile)
-
-
-def noise_hint(pixels: np.ndarray, factor: int = 1) -> int:
+def noise_level(pixels: np.ndarray, factor: int = 1) -> int:
     """The noise between the screens' peaks in the calmest mid-tones, from 0 to 255 on a log scale.
 
     Close up, sand looks like the grain of rough paper. Only a smooth area elsewhere shows that it is not.
@@ -143,11 +104,11 @@ def noise_hint(pixels: np.ndarray, factor: int = 1) -> int:
     Args:
         pixels: `[H, W, C]` uint8, which is measured as if it were shrunk by `factor`.
     """
-    return int(np.clip(64 + 26 * np.log2(_calmest(pixels, factor, (0.05, 0.3), 10) + 0.1), 0, 255))
+    return int(np.clip(64 + 26 * np.log2(_calmest(pixels, factor) + 0.1), 0, 255))
 
 
-def _calmest(pixels: np.ndarray, factor: int, band: tuple[float, float], percentile: float) -> float:
-    """The floor of the spectrum within a band, in the calmest squares. White noise gives 0.6 of its sigma."""
+def _calmest(pixels: np.ndarray, factor: int) -> float:
+    """The floor of the spectrum in the calmest squares. White noise gives 0.6 of its sigma."""
     side = _NOISE_SIDE * factor
     tops, lefts = (np.linspace(0, n - side, min(n // side, 24)).astype(int) for n in pixels.shape[:2])
     if not len(tops) * len(lefts):
@@ -158,8 +119,8 @@ def _calmest(pixels: np.ndarray, factor: int, band: tuple[float, float], percent
     middling = (tones > 40) & (tones < min(225, 0.88 * np.percentile(squares[:, ::4, ::4], 98)))
     waves = np.abs(np.fft.rfft2((squares - tones[:, None, None]) * (taper / np.linalg.norm(taper))))
     radius = np.hypot(np.fft.fftfreq(_NOISE_SIDE)[:, None], np.fft.rfftfreq(_NOISE_SIDE))
-    levels = np.percentile(waves[:, (radius > band[0]) & (radius < band[1])], 30, 1)
-    return float(np.percentile(levels[middling] if middling.sum() > 3 else levels, percentile))
+    levels = np.percentile(waves[:, (radius > _NOISE_BAND[0]) & (radius < _NOISE_BAND[1])], 30, 1)
+    return float(np.percentile(levels[middling] if middling.sum() > 3 else levels, 10))
 
 
 def _is_blank(scan: np.ndarray) -> np.ndarray:

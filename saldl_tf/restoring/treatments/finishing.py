@@ -1,0 +1,87 @@
+"""What follows a print's network: the scan's texture is given back, and any moire is notched out."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from saldl_tf.detection.halftones import Wave
+from saldl_tf.runtime.model import Model, Planes
+
+_TEXTURE_SIGMA = 0.6  # In periods.
+_FINEST_TEXTURE = 2.6  # A finer screen shows as aliases, which are as coarse as one of this period.
+_NOTCH_SIGMA = 14  # In pixels: how far around a place the strength of a wave is judged.
+_CELL, _HEADROOM = 8, 4  # The peaks of a few waves together are up to so many times their mean size.
+
+
+def finished(model: Model, period: float, texture: float, moire: Sequence[Wave]) -> Model:
+    """With `texture` of the slow waves that the model took from the scan, and without those of `moire`.
+
+    The network cannot tell a watercolour's grain from the mottle of ink, and removes both. A screen has
+    nothing that slow but its beats, so `tones + lowpass(scan - tones)` is the picture with its grain.
+    """
+    taps = _lowpass(_TEXTURE_SIGMA * max(period, _FINEST_TEXTURE))
+
+    def run(planes: Planes, outputs: tuple[str, ...]) -> list[np.ndarray]:
+        [tones] = model.run(planes, outputs)
+        grain = np.zeros_like(tones)
+        if texture:
+            grain = cv2.sepFilter2D(planes["halftone"] - tones.clip(0, 1), -1, texture * taps, taps)
+        return [tones + grain - _moire(tones, grain, tuple(moire)) if moire else tones + grain]
+
+    # The network's halo is generous: what lies near its end hardly counts, so a filter's reach can share it.
+    halo = max(model.card.halo, math.ceil(len(taps) / model.card.multiple) * model.card.multiple)
+    return dataclasses.replace(model, card=dataclasses.replace(model.card, halo=halo), run=run)
+
+
+def _lowpass(sigma: float) -> np.ndarray:
+    """`2 G - G G` for a Gaussian `G`. It stops what `G` stops, and is flatter where it passes."""
+    once, twice = (
+        cv2.getGaussianKernel(2 * math.ceil(3.8 * sigma) + 1, width, cv2.CV_32F)
+        for width in (sigma, sigma * 2**0.5)
+    )
+    return 2 * once - twice
+
+
+def _moire(tones: np.ndarray, grain: np.ndarray, waves: tuple[Wave, ...]) -> np.ndarray:
+    """The part of `tones + grain` that is those waves.
+
+    A notch rings at an edge. So it sees the detail only up to the height that is even over a few cells,
+    as a wave's is and an edge's is not, and it takes nothing from a place that has no detail.
+    """
+    side = 2 * round(0.5 / min(abs(wave.frequency) for wave in waves)) + 1
+    detail = tones - cv2.blur(cv2.blur(tones, (side, side)), (side, side))
+    height, width = tones.shape[:2]
+    cells = cv2.resize(abs(detail), (-(-width // _CELL), -(-height // _CELL)), interpolation=cv2.INTER_AREA)
+    even = cv2.resize(cv2.morphologyEx(cells, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)), (width, height))
+    limit = _HEADROOM * even + np.float32(math.hypot(*(wave.amplitude for wave in waves)) / 255)
+    detail = cv2.max(cv2.min(detail, limit), -limit) + grain
+    size = cv2.getOptimalDFTSize(height), cv2.getOptimalDFTSize(width)
+    padded = cv2.copyMakeBorder(detail, 0, size[0] - height, 0, size[1] - width, cv2.BORDER_CONSTANT)
+    passed = _passband(size, waves)
+    planes = [
+        cv2.idft(cv2.dft(plane) * passed, flags=cv2.DFT_SCALE | cv2.DFT_REAL_OUTPUT)
+        for plane in cv2.split(padded)
+    ]
+    room = 2 * _HEADROOM * cv2.blur(abs(detail), (side, side))
+    return cv2.max(cv2.min(cv2.merge(planes)[:height, :width], room), -room)
+
+
+@functools.lru_cache(8)
+def _passband(size: tuple[int, int], waves: tuple[Wave, ...]) -> np.ndarray:
+    """The gains of a band with a flat top around each wave, packed as OpenCV packs a real spectrum."""
+    frequencies = np.array([sign * wave.frequency for wave in waves for sign in (1, -1)])
+    gaps = (
+        np.fft.fftfreq(length)[:, None] - part
+        for length, part in zip(size, (frequencies.imag, frequencies.real), strict=True)
+    )
+    down, across = (np.exp(-2 * (np.pi * _NOTCH_SIGMA * (gap - gap.round())) ** 2) for gap in gaps)
+    gains = np.minimum(1.3 * down @ across.T, 1).astype(np.float32)
+    rows, columns = ((np.arange(length) + 1) // 2 for length in size)
+    packed = gains[:, columns]
+    for column in (0, -1)[: 2 - size[1] % 2]:
+        packed[:, column] = gains[rows, columns[column]]
+    return packed
