@@ -8,6 +8,7 @@ import sys
 import pytest
 from conftest import ROOT
 from PIL import Image
+from running_app import running
 
 EXTRAS_ONLY = "keras tensorflow tensorboard tensorboardX tf2onnx onnx jax scipy skimage"
 WITHOUT_THEM = f"import runpy, sys; sys.modules.update(dict.fromkeys({EXTRAS_ONLY.split()}))\n"
@@ -36,6 +37,14 @@ def test_every_saldl_command_works_without_them(dots, pictures, tmp_path):
     script = f"from saldl_tf.cli.main import main\nfor c in {commands}: assert main(c.split()) == 0, c"
     result = without_extras(script, tmp_path)
     assert result.returncode == 0, result.stderr
+
+
+def test_the_app_works_without_them(tmp_path):
+    start = "-c", WITHOUT_THEM + "runpy.run_module('saldl_tf.cli.main', None, '__main__')"
+    with running(tmp_path / "scratch", start=start) as app:
+        app.call("POST", "sample")
+        assert app.call("GET", "pictures/0")["summary"] == "printed screen, dither"
+        assert app.save(tmp_path)[0].name == "sample-restored.png"
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ MAY_IMPORT = {
     "saldl_tf/restoring": "restoring detection runtime files halftoning",
     "saldl_tf/synthesis": "synthesis restoring detection files halftoning",
     "saldl_tf/evaluation": "evaluation runtime restoring detection files halftoning classical",
+    "saldl_tf/app": "app batch evaluation restoring detection runtime files",
     "saldl_tf/training": "training evaluation synthesis detection runtime files models",
 }
 
@@ -33,7 +34,7 @@ def test_imports_run_one_way(package):
 
 
 @pytest.mark.parametrize(
-    "package", ["files", "batch", "cli", "runtime", "detection", "restoring", "synthesis"]
+    "package", ["app", "files", "batch", "cli", "runtime", "detection", "restoring", "synthesis"]
 )
 def test_no_circle_inside_a_folder(package):
     graph = {}
@@ -46,7 +47,7 @@ def test_no_circle_inside_a_folder(package):
     graphlib.TopologicalSorter(graph).prepare()
 
 
-@pytest.mark.parametrize("package", ["files", "batch", "detection", "restoring"])
+@pytest.mark.parametrize("package", ["app", "files", "batch", "detection", "restoring"])
 def test_the_library_reads_no_flags_and_prints_nothing(package):
     source = "".join(path.read_text() for path in (ROOT / "saldl_tf" / package).rglob("*.py"))
     assert not re.findall(r"argparse|(?<![\w.])print\(|sys\.std", source)

@@ -12,12 +12,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         if signal.getsignal(ending) == signal.SIG_DFL:  # Under nohup it is ignored, and stays so.
             signal.signal(ending, signal.default_int_handler)  # Clear up as after Ctrl-C.
     from saldl_tf import __version__
-    from saldl_tf.cli import demo, evaluate, halftone, inspect, models, restore, shell
+    from saldl_tf.cli import app, demo, evaluate, halftone, inspect, models, restore, shell
 
     parser = shell.Parser(prog="saldl", description=__doc__)
     parser.add_argument("--version", action="version", version=f"saldl-tf {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (restore, halftone, inspect, evaluate, models, demo):
+    for module in (restore, app, halftone, inspect, evaluate, models, demo):
         command = commands.add_parser(
             module.__name__.split(".")[-1], help=module.__doc__, description=module.__doc__
         )
