@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 import warnings
 from collections.abc import Callable, Sequence
@@ -83,7 +84,8 @@ def restore(
     if restored.warning:
         warnings.warn(restored.warning, ModelFitWarning, stacklevel=2)
     page = page.cropped(part)
-    return like(image, page, page.pixels.copy() if restored.pixels is None else restored.pixels)
+    new = restored.onto(page) or page.with_pixels(page.pixels.copy())
+    return like(image, dataclasses.replace(page, alpha=new.alpha), new.pixels)
 
 
 def identify(image: np.ndarray | Image.Image, *, dpi: float | None = None) -> Plan:

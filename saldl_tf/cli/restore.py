@@ -101,7 +101,7 @@ class _Job:
             if restored.warning and name not in self._warned:
                 self._warned.add(name)
                 shell.say(f"warning: {name}: {restored.warning}")
-            new = None if restored.pixels is None else page.with_pixels(restored.pixels)
+            new = restored.onto(page)
             if self.report:
                 self.report.add(name, page, restored, new.cropped if new else None)
             return new, str(restored)
@@ -155,6 +155,6 @@ class _Job:
         self, restore: Callable[..., "Restored"], page: Page, first: "Restored", window: tuple[slice, slice]
     ) -> Page:
         known = {} if self.settings.named else {"choose_plan": lambda _: first.found}
-        pixels = restore(page, window=window, **known).pixels
-        assert pixels is not None
-        return page.cropped(window).with_pixels(pixels)
+        part = restore(page, window=window, **known).onto(page.cropped(window))
+        assert part
+        return part

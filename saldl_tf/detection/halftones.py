@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 
 from saldl_tf.detection import kinds
 from saldl_tf.detection.measuring.plain_form import LARGEST_SCALE
+from saldl_tf.detection.measuring.resampling import Axis
 from saldl_tf.detection.measuring.screens import Screen
 
 Colour = Annotated[tuple[Annotated[int, Meta(ge=0, le=255)], ...], Meta(min_length=1, max_length=4)]
@@ -59,6 +60,7 @@ class Dither(Dots, frozen=True, tag="dither"):
         likeliest: the nearest of them, where it cannot.
         orientation: of error diffusion; one of `kinds.ORIENTATIONS`.
         period: the side in dots of an ordered dither's matrix.
+        tint: whether it is a few flat tones that show too little of how they were diffused.
     """
 
     family: _Family = "error-diffusion"
@@ -66,6 +68,7 @@ class Dither(Dots, frozen=True, tag="dither"):
     likeliest: str | None = None
     orientation: str | None = None
     period: Annotated[int, Meta(ge=2, le=128)] | None = None
+    tint: bool = False
 
     def __post_init__(self) -> None:
         told = (
@@ -144,10 +147,30 @@ class Other(_Kind, frozen=True, tag="other"):
     blur: Annotated[float, Meta(gt=0, le=30)] | None = None
 
 
+class Enlarged(_Kind, frozen=True, tag="enlarged"):
+    """A dither that was enlarged smoothly, or by no whole number. `dots` is the halftone before that."""
+
+    down: Axis
+    across: Axis
+    dots: Dither | Palette | Other
+
+    @property
+    def family(self) -> str:
+        return self.dots.family
+
+    @property
+    def colours(self) -> Colours:
+        return getattr(self.dots, "colours", ())
+
+    @property
+    def scale(self) -> tuple[float, float]:
+        return round(self.down.scale, 3), round(self.across.scale, 3)
+
+
 class Stored(_Kind, frozen=True, tag="stored"):
     """Pixels that go through the model that the user named, as they are."""
 
     family: ClassVar[str] = kinds.NONE
 
 
-Halftone = Dither | Palette | Print | Planes | Other | Keep | Auto | Stored
+Halftone = Dither | Palette | Print | Planes | Enlarged | Other | Keep | Auto | Stored

@@ -12,7 +12,7 @@ from saldl_tf.detection.areas import Area
 from saldl_tf.detection.cell_map import CellMap, map_cells
 from saldl_tf.detection.continuation import matrix_cells, palette_cells
 from saldl_tf.detection.edges import outlines
-from saldl_tf.detection.halftones import Dither, Halftone, Other, Palette, Print
+from saldl_tf.detection.halftones import Dither, Enlarged, Halftone, Other, Palette, Print
 from saldl_tf.detection.measuring.measure import is_the_same, measure
 from saldl_tf.detection.measuring.plain_form import Grid, find_grid
 from saldl_tf.detection.outlines import Polygon, Shape
@@ -116,11 +116,8 @@ class _Survey:
         while left and len(done) < _MOST_CONTINUED:
             area = left.pop(0)
             halftone = Other() if areas.is_printed(area, self.cells) else self._glance(area)
-            period = (
-                (getattr(halftone, "period", 0) or 0)
-                * getattr(halftone, "scale", [1])[0]
-                // self.grid.scale[0]
-            )
+            period = (halftone.period or 0) * halftone.scale[0] if isinstance(halftone, Dither) else 0
+            period //= self.grid.scale[0]
             if (through := self._same_cells(halftone, period)) is not None:
                 wider, rest = areas.continued(area, left, through & ~self._taken(done), self.cells)
                 if wider.mask.sum() > area.mask.sum() and not isinstance(self._glance(wider), Other | Print):
@@ -152,7 +149,7 @@ class _Survey:
         for part in parts:
             halftone = self._glance(part)
             # Dithered pictures that touch are boxes. A patch of another shape is a flat tone in one.
-            patch = isinstance(halftone, Dither | Palette) and part.mask.mean() < _BOX_SHARE
+            patch = isinstance(halftone, Dither | Palette | Enlarged) and part.mask.mean() < _BOX_SHARE
             if (
                 group := next((g for known, g in groups if patch or is_the_same(known, halftone)), None)
             ) is None:
@@ -188,7 +185,7 @@ class _Survey:
 
 def is_feathered(halftone: Halftone) -> bool:
     """Scans are, since their paper is smoothed too. Dots of exact colours end where the picture does."""
-    return isinstance(halftone, Other) or (isinstance(halftone, Print) and not halftone.colours)
+    return isinstance(halftone, Other | Enlarged) or (isinstance(halftone, Print) and not halftone.colours)
 
 
 def _with_borrowed_screens(regions: list[Region]) -> list[Region]:

@@ -13,6 +13,7 @@ from saldl_tf.detection.halftones import (
     Auto,
     Dither,
     Dots,
+    Enlarged,
     Halftone,
     Keep,
     Other,
@@ -57,7 +58,7 @@ def with_model(plan: Plan, card: Card) -> Plan:
         if card.restores == "dither" and isinstance(halftone, Print) and halftone.colours:
             return Dither(**_form(halftone), family="ordered", likeliest="clustered-dot")
         usual = {"dither": (Dither, Palette), "palette": (Palette,)}.get(str(card.restores), ())
-        return halftone if isinstance(halftone, usual) else Stored()
+        return halftone if isinstance(getattr(halftone, "dots", halftone), usual) else Stored()
 
     return _each(plan, suited)
 
@@ -71,6 +72,10 @@ def for_frame(plan: Plan, pixels: np.ndarray) -> Plan:
         halftone = region.halftone
         if isinstance(halftone, Planes) and len(halftone.planes) != channels:
             halftone = halftone.main
+        if isinstance(halftone, Enlarged) and (  # A frame's own palette cannot be read off its pixels.
+            isinstance(halftone.dots, Palette) or any(len(colour) != channels for colour in halftone.colours)
+        ):
+            halftone = replace(halftone, dots=Other(halftone.family))
         if not isinstance(halftone, Dither | Palette | Print) or not halftone.colours:
             return dataclasses.replace(region, halftone=halftone)
         colours = np.array(halftone.colours, np.uint8)
@@ -115,9 +120,10 @@ def _completed(
             for c, plane in enumerate(halftone.planes)
         )
         return replace(halftone, planes=tuple(planes))
-    colours = getattr(halftone, "colours", ())
+    colours, enlarged = getattr(halftone, "colours", ()), isinstance(halftone, Enlarged)
     if any(len(colour) != channels for colour in colours) or (
-        len(colours) not in (0, 2) and not isinstance(halftone, Palette)
+        len(colours) not in ((2,) if enlarged else (0, 2))
+        and not isinstance(getattr(halftone, "dots", halftone), Palette | Other)
     ):
         raise InputError(
             f"the plan's {halftone.family} needs colours of {channels} channels: two, or a palette"

@@ -24,6 +24,7 @@ def misfit(card: Card, found: Plan) -> str | None:
             getattr(halftone, "colours", None) or isinstance(halftone, Planes) for halftone in halftones
         ),
         "palette": len(found.colours) > 2,
+        "any": bool(halftones),
         "print": found.family == kinds.PRINT,
     }
     return (

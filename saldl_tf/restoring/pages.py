@@ -15,6 +15,7 @@ from saldl_tf.restoring import edits, fit
 from saldl_tf.restoring.plan import Plan
 from saldl_tf.restoring.planning import Planner, visible
 from saldl_tf.restoring.rendering import Progress, Renderer
+from saldl_tf.restoring.transparency import stencil_ink, with_result
 from saldl_tf.restoring.treatments import prints
 from saldl_tf.restoring.treatments.tiled import Style
 from saldl_tf.runtime.card import Card
@@ -55,15 +56,23 @@ class Restored:
         found: what the picture was taken for, where that was looked into.
         models: the names of those that ran.
         warning: says why a named model does not suit the picture.
+        ink: the colour of dots on a transparent ground. `pixels` then show how much of it there is.
     """
 
     pixels: np.ndarray | None
     found: Plan | None = None
     models: tuple[str, ...] = ()
     warning: str | None = None
+    ink: np.ndarray | None = None
+
+    def onto(self, page: Page) -> Page | None:
+        """The page, or the window of it that was rendered, as restored."""
+        return None if self.pixels is None else with_result(page, self.pixels, self.ink)
 
     def __str__(self) -> str:
         done = f"restored with {' and '.join(self.models)}" if self.models else "unchanged"
+        if self.models and self.found and self.found.stubborn:
+            done = f"tried {' and '.join(self.models)}, but some of the screen is left"
         return f"{self.found}; {done}" if self.found else done
 
 
@@ -109,7 +118,9 @@ def restore_page(
         return Restored(None, found)
     renderer = Renderer(pixels, plan, settings)
     out = renderer.render(window or whole(pixels.shape), dtype, workers, progress)
-    return Restored(out, plan if choose_plan or settings.lpi else found, renderer.models, warning)
+    return Restored(
+        out, plan if choose_plan or settings.lpi else found, renderer.models, warning, stencil_ink(page)
+    )
 
 
 def _for_named_model(plan: Plan, card: Card) -> Plan:

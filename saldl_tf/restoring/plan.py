@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from saldl_tf.detection import kinds
-from saldl_tf.detection.halftones import Halftone, Keep, Other, Planes
+from saldl_tf.detection.halftones import Enlarged, Halftone, Keep, Other, Planes
 from saldl_tf.detection.measuring.screens import Screen
 from saldl_tf.detection.regions import Region
 
@@ -60,9 +60,9 @@ class Plan:
         return getattr(self._main, "orientation", None)
 
     @property
-    def scale(self) -> tuple[int, int]:
+    def scale(self) -> tuple[float, float]:
         """The enlargement, down and across."""
-        return getattr(self._main, "scale", (1, 1))
+        return getattr(self._largest, "scale", getattr(self._main, "scale", (1, 1)))
 
     @property
     def period(self) -> int | None:
@@ -90,6 +90,11 @@ class Plan:
         """The period, angle and ruling of each screen of a print."""
         return getattr(self._main, "screens", ())
 
+    @property
+    def stubborn(self) -> bool:
+        """Whether some region has a screen that no treatment was able to remove."""
+        return any(getattr(region.halftone, "stubborn", False) for region in self.regions)
+
     def as_dict(self) -> dict[str, Any]:
         """As `saldl inspect --json` gives a page."""
         names = "width", "height", *SUMMARY, "dpi", "smooth", "digest", "regions"
@@ -113,7 +118,7 @@ class Plan:
         if self.orientation not in (None, "upright"):
             parts.append(str(self.orientation))
         if self.scale != (1, 1):
-            parts.append(f"enlarged {self.scale[1]}x{self.scale[0]}")
+            parts.append(f"enlarged {self.scale[1]:.3g}x{self.scale[0]:.3g}")
         if len(self.colours) > 2:
             parts.append(f"{len(self.colours)} colours")
         elif self.colours and [set(colour) for colour in self.colours] != [{0}, {255}]:
@@ -138,12 +143,14 @@ def picture_digest(pixels: np.ndarray) -> str:
 
 
 def _plane(halftone: Halftone) -> Halftone:
+    if isinstance(halftone, Enlarged):
+        return halftone.dots
     return halftone.main if isinstance(halftone, Planes) else halftone
 
 
 def _name(halftone: Halftone) -> str:
     halftone = _plane(halftone)
     if isinstance(halftone, Other):
-        return f"{halftone.family} that no model fits"
+        return "resized or irregular halftone"
     method = getattr(halftone, "method", None)
     return f"{method} ({halftone.family})" if method else halftone.family.replace(kinds.NONE, "a chosen area")

@@ -13,7 +13,7 @@ from saldl_tf.files.reading import read_pages
 from saldl_tf.files.samples import convert, is_neutral
 from saldl_tf.restoring import edits
 from saldl_tf.restoring.plan import Plan, picture_digest
-from saldl_tf.restoring.transparency import fill_hidden
+from saldl_tf.restoring.transparency import fill_hidden, inverted, stencil_ink
 from saldl_tf.runtime.tiling import Workers
 
 LEAST_DRAWN_DPI = 40
@@ -24,6 +24,8 @@ _FRAMES, _FRAME_PIXELS = 12, 40_000_000  # The most of an animation that is look
 
 def visible(page: Page) -> np.ndarray:
     """The pixels to work on: hidden ones are filled, and grey stored as RGB is grey."""
+    if page.alpha is not None and stencil_ink(page) is not None:
+        return inverted(page.alpha)[..., None]
     pixels = fill_hidden(page.pixels, page.alpha)
     return np.ascontiguousarray(pixels[..., :1]) if is_neutral(pixels) else pixels
 

@@ -22,7 +22,7 @@ def solid_side(halftone: Halftone) -> int:
     wide = 0 < period <= _FEW_TONES or getattr(halftone, "method", None) == "floyd-steinberg"
     period = _USUAL_MATRIX if wide else min(period, _USUAL_MATRIX)
     longest = max([scale * period, *(screen.period for screen in getattr(halftone, "screens", ()))])
-    return max(_LEAST_SIDE * scale, round(2 * longest)) | 1
+    return round(max(_LEAST_SIDE * scale, 2 * longest)) | 1
 
 
 def with_solids(tones: np.ndarray, page: np.ndarray, window: Window, side: int) -> np.ndarray:

@@ -1,10 +1,37 @@
-"""Keeps the colours hidden under transparent pixels from reaching the visible ones."""
+"""Transparency: hidden colours must not reach visible ones, and dots may be the alpha itself."""
+
+import dataclasses
 
 import cv2
 import numpy as np
 
+from saldl_tf.files.page import Page
+from saldl_tf.files.samples import convert
+
 _MIRRORED = 16
 _BAND_ROWS = 512
+
+
+def stencil_ink(page: Page) -> np.ndarray | None:
+    """The `[C]` colour of a page that has only one, on a transparent ground. Its picture is its alpha."""
+    if page.alpha is None or page.alpha.min() == page.alpha.max():
+        return None
+    ink = page.pixels[np.unravel_index(page.alpha.argmax(), page.alpha.shape)]
+    bands = (np.s_[top : top + _BAND_ROWS] for top in range(0, len(page.alpha), _BAND_ROWS))
+    return ink if all((page.pixels[rows][page.alpha[rows] > 0] == ink).all() for rows in bands) else None
+
+
+def inverted(values: np.ndarray) -> np.ndarray:
+    """Between alpha and black ink on white, in any type."""
+    return 1 - values if values.dtype.kind == "f" else ~values
+
+
+def with_result(page: Page, pixels: np.ndarray, ink: np.ndarray | None) -> Page:
+    """A page or a crop of one, with its restored pixels. `ink` is the whole page's `stencil_ink`."""
+    if ink is None:
+        return page.with_pixels(pixels)
+    flat = convert(np.tile(ink, (*pixels.shape[:2], 1)), pixels.dtype)
+    return dataclasses.replace(page.with_pixels(flat), alpha=inverted(pixels[..., 0]))
 
 
 def fill_hidden(pixels: np.ndarray, alpha: np.ndarray | None) -> np.ndarray:

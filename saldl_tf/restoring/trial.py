@@ -58,9 +58,7 @@ def _left(halftone: Print, sample: Sample, blocks: list[Window], frequencies: np
     left = np.zeros(len(frequencies))
     for block in blocks:
         pixels = sample.pixels[around := grown(block, _MARGIN, sample.pixels.shape)]
-        tones = np.empty(pixels.shape, np.float32)
-        for step in prints.treat(Crop(pixels), halftone, Style()).steps:
-            tones[step.window] = 255 * step.tones()
+        tones = 255 * prints.treat(Crop(pixels), halftone, Style()).whole(pixels.shape)
         for peak in block_peaks(tones[relative(block, around)]):
             left = np.maximum(left, peak.amplitude * is_same_wave(frequencies, peak.frequency))
     return left

@@ -22,6 +22,7 @@ SHIPPED = {
     "palette": "images dithered to a palette or to several greys",
     "print": "scans of printed pages: grey, colour or 1-bit; it hands fine screens to print-fine",
     "print-fine": "scans with under 2.4 pixels from dot to dot",
+    "general": "any halftone, told nothing: resized dithers, stochastic screens, text on tints",
     "saldl": "structure-aware layer decomposition learning",
     "sa-dcnn": "the structure-aware DCNN",
     "dcnn": "a plain stack of convolutions",

@@ -13,7 +13,6 @@ from saldl_tf.detection.kinds import KINDS, ORIENTATIONS, RASTER, SERPENTINE, or
 from saldl_tf.detection.measuring.plain_form import few_colours
 from saldl_tf.detection.measuring.sample import Sample
 from saldl_tf.detection.measuring.screens import find_screens
-from saldl_tf.detection.outlines import Shape
 from saldl_tf.errors import InputError
 from saldl_tf.files.samples import convert
 from saldl_tf.halftoning.diffusion import KERNELS, diffuse
@@ -167,8 +166,7 @@ def _scan_planes(page: random_prints.Page, measured: bool, rng: Generator) -> Pl
 def _as_measured(page: random_prints.Page, rng: Generator) -> list[complex]:
     """Really measured, or else a little off, at times without an ink, and at times with a beat for one."""
     if (frequencies := page.frequencies) and rng.random() < 0.3:
-        sample = Sample.of(page.scan, Shape.of_window((slice(0, len(page.scan)),) * 2))
-        return [screen.frequency for screen in find_screens(sample)]
+        return [screen.frequency for screen in find_screens(Sample.whole(page.scan))]
     error = rng.choice([5e-4, 4e-3], p=[0.85, 0.15])
     found = [
         frequency + complex(*rng.normal(0, error, 2))

@@ -31,7 +31,7 @@ def measure_dither(dots: Sample) -> Dither:
             period = side
             chances = np.where(_FAMILIES == kinds.ORDERED, chances + 1e-3, 1e-6 * chances)
             chances /= chances.sum()
-    name, sure, settled = KINDS[chances.argmax()], float(chances.max()), None
+    name, sure, settled, tint = KINDS[chances.argmax()], float(chances.max()), None, False
     if name in kinds.RASTER + kinds.SERPENTINE:
         # Each orientation goes with its half turn and, if the rows alternate, with its mirror image.
         alike = orientation.reshape(-1, 2, 2, 2).sum(2)
@@ -42,7 +42,7 @@ def measure_dither(dots: Sample) -> Dither:
         counts = np.bincount(tones // 8)
         if (counts > counts.sum() / 100).sum() < 6 and (name != "floyd-steinberg" or sure < _SURE):
             # A flat tint shows too little of its kernel, and a guess of Atkinson would change its tone.
-            sure = 0
+            sure, tint = 0, True
     told = sure >= (_SURE if name == "floyd-steinberg" else _TOLD) and not name.endswith("other-kernel")
     return Dither(
         family=FAMILY_OF[name],  # type: ignore[arg-type]
@@ -50,6 +50,7 @@ def measure_dither(dots: Sample) -> Dither:
         likeliest=name if sure > _LIKELY and not told else None,
         orientation=settled,
         period=period,
+        tint=tint,
     )
 
 

@@ -6,11 +6,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from saldl_tf.detection import kinds
-from saldl_tf.detection.halftones import Dither, Dots, Halftone, Keep, Other, Palette, Planes, Print
+from saldl_tf.detection.halftones import Dither, Dots, Enlarged, Halftone, Keep, Other, Palette, Planes, Print
 from saldl_tf.detection.looks import LOOKS
 from saldl_tf.detection.measuring import plain_form
 from saldl_tf.detection.measuring.blur import best_blur
 from saldl_tf.detection.measuring.dithers import measure_dither
+from saldl_tf.detection.measuring.enlargement import Fit, cleanest_dots, explains, find_axes, true_colours
 from saldl_tf.detection.measuring.sample import Sample
 from saldl_tf.detection.measuring.screens import Screen, find_screens
 from saldl_tf.detection.outlines import Shape
@@ -19,6 +20,8 @@ _MATRIX_SIDES = (10, 12, 14, 16)  # And so their divisors.
 _LONGEST_SURE_MATRIX = 32  # Any screen nearly repeats at some long distance.
 _FINEST_IN_ONE_BIT = 1.75  # A scanner's threshold loses finer dots, and a dither makes them.
 _POSSIBLE = 0.15  # With this chance from the detector, a kind is worth checking.
+_SURE_GRID, _POSSIBLE_GRID = 0.4, 0.9  # Ratios of a `Fit`.
+_DOTS_MEASURED = 400
 _FAMILY_OF_LOOK = np.array(
     [*[kinds.ERROR_DIFFUSION] * 2, kinds.RANDOM, *[kinds.ORDERED] * 2, kinds.PALETTE, *[kinds.PRINT] * 4]
 )
@@ -27,6 +30,11 @@ _FAMILY_OF_LOOK = np.array(
 def measure(pixels: np.ndarray, shape: Shape, looks: np.ndarray) -> Halftone:
     """The halftone within a shape on `[H, W, C]` uint8, given the detector's chance of each look there."""
     sample = Sample.of(pixels, shape)
+    found = _as_stored(sample, looks)
+    return enlarged(sample, found) or found
+
+
+def _as_stored(sample: Sample, looks: np.ndarray) -> Halftone:
     chance = {family: float(looks[family == _FAMILY_OF_LOOK].sum()) for family in set(_FAMILY_OF_LOOK)}
     family = str(max(sorted(chance), key=chance.__getitem__))
     screened = chance[kinds.PRINT] + float(looks[LOOKS.index("clustered")])
@@ -48,13 +56,44 @@ def measure(pixels: np.ndarray, shape: Shape, looks: np.ndarray) -> Halftone:
     near = plain_form.near_two_tone(sample.pixels)
     if near and (scanned < 0.5 or not near.lossy or screens):
         return replace(two_tone(sample, near.colours, screened), lossy=near.lossy)
-    if pixels.shape[2] == 3 and not paletted and (planes_found := _lossy_planes(sample)):
+    if sample.pixels.shape[2] == 3 and not paletted and (planes_found := _lossy_planes(sample)):
         return planes_found
     if screens and max(screened, scanned) > 0.5:
         return Print(screens=screens)
     if paletted and plain_form.is_sharp(sample.core()):
         return palette(sample, colours)
     return Other(family, best_blur(sample))  # type: ignore[arg-type]
+
+
+def enlarged(sample: Sample, stored: Halftone) -> Enlarged | None:
+    """The dither under an enlargement, if the pixels bear that out. `stored` is what they seemed to be."""
+    if isinstance(stored, Planes) or sample.pixels.shape[2] == 4:
+        return None
+    two = isinstance(stored, Dither | Print) and stored.colours and not stored.lossy
+    fits = [fit if fit.ratio <= (0 if two else _POSSIBLE_GRID) else Fit() for fit in find_axes(sample)]
+    axes, worst = [fit.axis for fit in fits], max((f.ratio for f in fits if f.axis.scale > 1), default=None)
+    whole = tuple(axis.scale for axis in axes) == getattr(stored, "scale", (1, 1))
+    if worst is None or (whole and all(axis.filter == "nearest" for axis in axes)):
+        return None
+    if worst == 0 and isinstance(stored, Palette):
+        return Enlarged(*axes, Palette(stored.colours))
+    corner, core = np.add(sample.corner, [span.start for span in sample.core_window()]), sample.core()
+    skipped = [
+        max(0, round(n - _DOTS_MEASURED * a.scale) // 2) for n, a in zip(core.shape, axes, strict=False)
+    ]
+    pixels = core[skipped[0] : len(core) - skipped[0], skipped[1] : core.shape[1] - skipped[1]]
+    found = cleanest_dots(pixels, (corner + skipped).tolist(), axes)
+    axes = [axis for axis, _ in found.spans]
+    colours = plain_form.main_colours(found.pixels) if two else true_colours(found, pixels)
+    if colours is not None and len(colours) > 2:
+        return Enlarged(*axes, Palette(as_tuples(colours)))
+    if colours is not None:
+        dots = dither(Sample.whole(found.pixels), colours)
+        return Enlarged(*axes, dots) if dots.scale == (1, 1) else None
+    sure = (
+        worst < _SURE_GRID and not isinstance(stored, Print) and explains(found.enlarge(found.levels), pixels)
+    )
+    return Enlarged(*axes, Other(stored.family)) if sure else None  # type: ignore[arg-type]
 
 
 def _lossy_planes(sample: Sample) -> Planes | None:

@@ -89,7 +89,14 @@ def is_separated(colours: np.ndarray) -> bool:
 def is_a_palette(colours: np.ndarray, pixels: np.ndarray) -> bool:
     """Colours that seldom come again, or lie a level or two apart, are a continuous tone however few."""
     reused = pixels[..., 0].size > 8 * len(colours)
-    return len(colours) > 2 and pixels.shape[2] < 4 and reused and np.median(colour_gaps(colours)) > 1.5
+    if not (len(colours) > 2 and pixels.shape[2] < 4 and reused):
+        return False
+    gap = np.median(colour_gaps(colours))
+    # A reduced dither has few greys too, but its neighbours differ by many of them.
+    steps = abs(np.diff(pixels[:: len(pixels) // 64 + 1].astype(np.int16)[..., 0]))
+    return bool(
+        gap > 1.5 and (pixels.shape[2] > 1 or not steps.any() or np.median(steps[steps > 0]) < 2 * gap)
+    )
 
 
 def is_sharp(pixels: np.ndarray) -> bool:
@@ -121,6 +128,15 @@ def dots_of(pixels: np.ndarray, colours: np.ndarray) -> np.ndarray:
     plane = cv2.transform(pixels, weights[None]) if len(steps) > 1 else pixels
     how = cv2.THRESH_BINARY if steps @ weights > 0 else cv2.THRESH_BINARY_INV
     return cv2.threshold(plane, float(colours.mean(0) @ weights), 255, how)[1].reshape(pixels.shape[:2])
+
+
+def snapped(pixels: np.ndarray, colours: np.ndarray) -> np.ndarray:
+    """Each of `[H, W, C]` uint8 as the nearest of `[count, C]` uint8."""
+    if len(colours) == 2:
+        return colours[dots_of(pixels, colours) // 255]
+    palette = colours.astype(np.float32)
+    lengths = np.square(palette).sum(1) / 2
+    return np.stack([colours[(row @ palette.T - lengths).argmax(1)] for row in pixels])
 
 
 def main_colours(pixels: np.ndarray) -> np.ndarray | None:

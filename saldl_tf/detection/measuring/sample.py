@@ -34,7 +34,7 @@ class Sample:
         box = _trimmed(rows, len(page)), _trimmed(columns, page.shape[1])
         pixels, corner = page[box], (box[0].start, box[1].start)
         if shape.area() >= page[outer][..., 0].size:
-            return cls(pixels, corner, _depth(np.ones(pixels[::_STEP, ::_STEP].shape[:2], np.uint8)))
+            return cls.whole(pixels, corner)
         inside = shape.mask(box).view(np.uint8)
         if (sure := cv2.erode(inside, np.ones((2 * _RIM + 1,) * 2, np.uint8))).any():
             inside = sure
@@ -42,6 +42,11 @@ class Sample:
         colour = pixels[tuple(_STEP * np.array(np.unravel_index(depth.argmax(), depth.shape)))]
         filled = cv2.copyTo(pixels, inside, np.tile(colour, (*inside.shape, 1)))
         return cls(filled.reshape(pixels.shape), corner, depth)
+
+    @classmethod
+    def whole(cls, pixels: np.ndarray, corner: tuple[int, int] = (0, 0)) -> "Sample":
+        """Of pixels that are all the region's."""
+        return cls(pixels, corner, _depth(np.ones(pixels[::_STEP, ::_STEP].shape[:2], np.uint8)))
 
     def with_pixels(self, pixels: np.ndarray) -> "Sample":
         return dataclasses.replace(self, pixels=pixels)
@@ -63,13 +68,15 @@ class Sample:
 
     def core(self) -> np.ndarray:
         """The whole box if that is all inside, and otherwise the largest square that is."""
-        return self.pixels[self._core()]
+        return self.pixels[self.core_window()]
 
     def offset(self, grid: Grid) -> tuple[int, int]:
         """Where on the page the dots begin, from the grid that was found on the core."""
         down, across = (
             (corner + span.start - cut) % scale
-            for corner, span, cut, scale in zip(self.corner, self._core(), grid.cut, grid.scale, strict=True)
+            for corner, span, cut, scale in zip(
+                self.corner, self.core_window(), grid.cut, grid.scale, strict=True
+            )
         )
         return down, across
 
@@ -82,7 +89,7 @@ class Sample:
         inside = cv2.resize((self.depth > 0).view(np.uint8), size, interpolation=cv2.INTER_NEAREST)
         return Sample(pixels, (0, 0), _depth(inside))
 
-    def _core(self) -> Window:
+    def core_window(self) -> Window:
         if self.depth.all():
             return slice(0, len(self.pixels)), slice(0, self.pixels.shape[1])
         side = max(_STEP, 2 * int(self.depth.max()) - 2 * _STEP)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
 
-from PIL import GifImagePlugin, Image, ImageFile
+from PIL import GifImagePlugin, Image, ImageFile, ImageOps
 
 from saldl_tf.files.formats.format import Format
 from saldl_tf.files.formats.pillow import PillowFile
@@ -61,7 +61,9 @@ def _write(file: BinaryIO, pages: Iterable[Page], count: int, stamp: bytes) -> N
         frame.putpalette([*(frame.getpalette() or []), *[0] * 768][:768])
         options = {"duration": page.metadata.milliseconds, "include_color_table": True}
         if page.alpha is not None:
-            frame.paste(255, mask=image.getchannel("A").point([255] * 128 + [0] * 128))
+            frame.paste(
+                255, mask=ImageOps.invert(image.getchannel("A")).convert("1")
+            )  # On or off, so dithered.
             options |= {"transparency": 255, "disposal": 2}
         if index == 0:
             plays = page.metadata.plays

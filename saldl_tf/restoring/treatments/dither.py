@@ -20,7 +20,7 @@ _SOFTNESS = 0.03
 def treat(crop: Crop, halftone: Dither, style: Style) -> Treatment:
     """Turns the dots upright, since error diffusion has a direction."""
     (dots, colours, grid), orientation = plain_dots(crop, halftone), halftone.orientation or "upright"
-    usual = "dither"
+    usual = "general" if halftone.tint else "dither"
     if halftone.method == "floyd-steinberg":
         usual = "fs-fast" if style.fast else "fs-best"
     dots, own = kinds.set_upright(dots, orientation), crop.mask() if halftone.period else None

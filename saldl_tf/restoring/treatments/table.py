@@ -1,15 +1,26 @@
 """The treatment of each kind of halftone."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from saldl_tf.detection.halftones import Dither, Halftone, Keep, Other, Palette, Planes, Print, Stored
+from saldl_tf.detection.halftones import (
+    Dither,
+    Enlarged,
+    Halftone,
+    Keep,
+    Other,
+    Palette,
+    Planes,
+    Print,
+    Stored,
+)
 from saldl_tf.detection.measuring.plain_form import few_colours
 from saldl_tf.files.samples import convert
-from saldl_tf.restoring.treatments import blur, dither, palette, prints
+from saldl_tf.restoring.treatments import dither, enlarged, general, palette, prints
 from saldl_tf.restoring.treatments.tiled import Crop, Inference, Style, Treatment
 
 
@@ -45,7 +56,8 @@ _TREATMENTS: dict[type, Callable[[Crop, Any, Style], Treatment]] = {
     Palette: palette.treat,
     Print: prints.treat,
     Planes: _planes,
-    Other: blur.treat,
+    Enlarged: functools.partial(enlarged.treat, treat_dots=treat),
+    Other: general.treat,
     Stored: _stored,
     Keep: lambda *_: Treatment((), []),
 }

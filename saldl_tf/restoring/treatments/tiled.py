@@ -85,6 +85,13 @@ class Treatment:
     models: tuple[str, ...]
     steps: list[Step]
 
+    def whole(self, shape: tuple[int, ...]) -> np.ndarray:
+        """The tones of all of a small crop, on the calling thread."""
+        tones = np.empty(shape, np.float32)
+        for step in self.steps:
+            tones[step.window][..., step.channels] = step.tones()
+        return tones
+
 
 @dataclasses.dataclass(frozen=True)
 class Inference:

@@ -70,10 +70,11 @@ class PdfFile:
                     notes.append(f"{figure} is damaged: {old.damage}")
                 if not (new := change(old)):
                     continue
-                if not np.array_equal(pixels := np.broadcast_to(new.pixels, old.pixels.shape), old.pixels):
+                pixels = np.broadcast_to(new.pixels, old.pixels.shape)
+                if not (np.array_equal(pixels, old.pixels) and np.array_equal(new.alpha, old.alpha)):  # type: ignore[arg-type]
                     changed |= {stack[0].page for stack in figure.stacks}
                     with decoding():
-                        replacer.replace(figure, old, pixels)
+                        replacer.replace(figure, dataclasses.replace(old, alpha=new.alpha), pixels)
             if changed:
                 with decoding():
                     inline.put_back(but_for=changed)
