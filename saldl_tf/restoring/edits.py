@@ -22,6 +22,7 @@ from saldl_tf.detection.halftones import (
     Print,
     Stored,
 )
+from saldl_tf.detection.kinds import NONE, PRINT
 from saldl_tf.detection.measuring import measure, plain_form
 from saldl_tf.detection.measuring.blur import best_blur
 from saldl_tf.detection.measuring.sample import Sample
@@ -53,6 +54,8 @@ def with_model(plan: Plan, card: Card) -> Plan:
     def suited(halftone: Halftone) -> Halftone:
         if card.restores == "print":
             return _as_print(halftone, None)
+        if card.restores == "any":
+            return halftone if isinstance(halftone, Other) else Other(halftone.family.replace(NONE, PRINT))  # type: ignore[arg-type]
         if card.restores == "dither" and isinstance(halftone, Planes):
             return _each_plane(halftone, suited)
         if card.restores == "dither" and isinstance(halftone, Print) and halftone.colours:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from saldl_tf.detection import kinds
-from saldl_tf.detection.halftones import Print, Stored
+from saldl_tf.detection.halftones import Other, Print, Stored
 from saldl_tf.errors import InputError
 from saldl_tf.files.page import Page
 from saldl_tf.files.samples import convert
@@ -135,6 +135,8 @@ def _for_named_model(plan: Plan, card: Card) -> Plan:
             default=Print(),
         )
         return edits.all_over(plan, Print(screens=ruling.screens, lpi=ruling.lpi))
+    if card.restores == "any":
+        return edits.all_over(plan, Other())
     if card.restores == "dither" and any(not isinstance(r.halftone, Stored) for r in suited.restored):
         return suited
     return edits.all_over(plan, Stored())

@@ -12,6 +12,7 @@ from saldl_tf.detection.measuring.spectrum import brightness
 from saldl_tf.files.samples import convert
 from saldl_tf.restoring.treatments.dot_pattern import INKS, DotPattern
 from saldl_tf.restoring.treatments.finishing import finished
+from saldl_tf.restoring.treatments.shrinking import shrinking, shrunk
 from saldl_tf.restoring.treatments.tiled import Conditioning, Crop, Inference, Style, Treatment
 from saldl_tf.restoring.treatments.two_tone import plain_dots, sparing_others
 from saldl_tf.runtime.catalogue import load_model
@@ -66,34 +67,15 @@ def descreener(model: Model, pixels: np.ndarray, period: float, *, fast: bool = 
     factor = _factor(period, fast)
     told = {"screened": 1.0, "noise": noise_level(pixels, factor) / 255}
 
-    def network(scan: np.ndarray, pattern: np.ndarray) -> np.ndarray:
-        hints = {name: np.full_like(scan[..., :1], value) for name, value in told.items()}
-        [tones] = model.run(hints | {"halftone": scan, "pattern": pattern}, ("output",))
-        np.copyto(tones, scan, where=_is_blank(scan))
-        return tones
-
-    def shrinking(scan: np.ndarray, pattern: np.ndarray) -> np.ndarray:
-        small = _shrunk(scan, factor)
-        tones = network(small, _shrunk(pattern, factor))
-        # Where the network kept the finest detail that it saw, as in text, the finer detail is kept too.
-        parts = tones, small, _share_kept(small, tones.clip(0, 1))
-        tones, seen, kept = (_enlarged(part, factor)[: scan.shape[0], : scan.shape[1]] for part in parts)
-        return tones + (1.4 * kept).clip(0, 1) * (scan - seen)
-
     def run(planes: Planes, outputs: tuple[str, ...]) -> list[np.ndarray]:
-        given, shift = (planes["halftone"], planes["pattern"]), factor // 2
-        if factor == 1:
-            return [network(*given)]
-        if fast:
-            return [shrinking(*given)]
-        # A second look, transposed and between the first one's pixels, makes other mistakes.
-        other = (cv2.copyMakeBorder(cv2.transpose(p), shift, 0, shift, 0, cv2.BORDER_REFLECT) for p in given)
-        return [(shrinking(*given) + cv2.transpose(shrinking(*other)[shift:, shift:])) / 2]
+        scan = planes["halftone"]
+        levels = {name: np.full_like(scan[..., :1], value) for name, value in told.items()}
+        [tones] = model.run({**planes, **levels}, outputs)
+        np.copyto(tones, scan, where=_is_blank(scan))
+        return [tones]
 
-    multiple, halo = model.card.multiple, model.card.halo + (factor > 1) * 2 * model.card.multiple
-    inputs = {"halftone": 3, "pattern": INKS}
-    card = dataclasses.replace(model.card, inputs=inputs, multiple=multiple * factor, halo=halo * factor)
-    return Model(card, run, tile=max(min(model.tile * factor, 1024), 4 * card.halo))
+    card = dataclasses.replace(model.card, inputs={"halftone": 3, "pattern": INKS})
+    return shrinking(Model(card, run, tile=model.tile), factor, twice=factor > 1 and not fast)
 
 
 def noise_level(pixels: np.ndarray, factor: int = 1) -> int:
@@ -114,7 +96,7 @@ def _calmest(pixels: np.ndarray, factor: int) -> float:
     if not len(tops) * len(lefts):
         return 5
     column = np.vstack([pixels[top : top + side, left : left + side] for top in tops for left in lefts])
-    squares = _shrunk(brightness(column), factor).reshape(-1, _NOISE_SIDE, _NOISE_SIDE)
+    squares = shrunk(brightness(column), factor).reshape(-1, _NOISE_SIDE, _NOISE_SIDE)
     tones, taper = squares.mean((1, 2)), np.outer(*[np.hanning(_NOISE_SIDE)] * 2)
     middling = (tones > 40) & (tones < min(225, 0.88 * np.percentile(squares[:, ::4, ::4], 98)))
     waves = np.abs(np.fft.rfft2((squares - tones[:, None, None]) * (taper / np.linalg.norm(taper))))
@@ -128,20 +110,3 @@ def _is_blank(scan: np.ndarray) -> np.ndarray:
     side = 2 * math.ceil(LONGEST_PERIOD) + 1
     spread = cv2.morphologyEx(brightness(scan), cv2.MORPH_GRADIENT, np.ones((side, side), np.uint8))
     return (spread == 0)[..., None]
-
-
-def _share_kept(scan: np.ndarray, tones: np.ndarray) -> np.ndarray:
-    """`[H, W, 1]`: the local regression of the result's fine detail on the scan's."""
-    before, after = (picture - cv2.GaussianBlur(picture, (3, 3), 0.6) for picture in (scan, tones))
-    both, own = (cv2.GaussianBlur(brightness(before * other), (5, 5), 0.7) for other in (after, before))
-    return (both / (own + 3e-5)).clip(0, 1)[..., None]
-
-
-def _shrunk(plane: np.ndarray, factor: int) -> np.ndarray:
-    bottom, right = (-length % factor for length in plane.shape[:2])
-    whole = cv2.copyMakeBorder(plane, 0, bottom, 0, right, cv2.BORDER_REFLECT)
-    return np.atleast_3d(cv2.resize(whole, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA))
-
-
-def _enlarged(plane: np.ndarray, factor: int) -> np.ndarray:
-    return np.atleast_3d(cv2.resize(plane, None, fx=factor, fy=factor, interpolation=cv2.INTER_CUBIC))
