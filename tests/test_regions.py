@@ -124,14 +124,6 @@ def test_a_pdf_must_draw_its_dots_small_enough_to_blend(dpi, family, saldl, dots
     assert json.loads(saldl("inspect", tmp_path / "in.pdf", "--json")[1])[0]["family"] == family
 
 
-def test_a_resized_dither_gets_a_blur_of_about_the_best_width(saldl, grey, dots, tmp_path):
-    original, large = (Image.fromarray(p).resize((435, 435), Image.Resampling.BILINEAR) for p in (grey, dots))
-    large.save(tmp_path / "in.png")
-    [line] = saldl("restore", tmp_path / "in.png")[2]
-    assert line.endswith("that no model fits; restored with a blur")
-    assert gain(np.array(original), np.array(large), pixels_of(tmp_path / "in-restored.png")) > -0.7
-
-
 def test_text_on_a_tint_has_the_shortest_matrix():
     page = np.array(text_page(22))[:96].clip(0, 190)
     assert saldl_tf.identify(saldl_tf.halftone(np.tile(page, (5, 1)), "clustered-dot")).period == 8

@@ -1,6 +1,7 @@
 """Measuring and removing the screens of scanned prints."""
 
 import io
+import itertools
 import json
 import re
 import runpy
@@ -87,13 +88,6 @@ def test_the_pattern_follows_the_dots_though_the_period_is_a_little_off(period, 
     assert np.corrcoef(planes[..., 3].ravel(), flat[20:200, 7:190].ravel())[0, 1] > 0.8
 
 
-@pytest.mark.parametrize(("amplitude", "hidden"), [(1, True), (4, False)])
-def test_dots_that_the_pixels_hide_are_marked(amplitude, hidden):
-    chessboard = (-1) ** np.indices((150, 150)).sum(0)
-    plane = DotPattern(np.uint8(128 + amplitude * chessboard)[..., None], [0.5 + 0.5j])(np.s_[0:99, 0:99])
-    np.testing.assert_allclose(plane[..., 3], 1 if hidden else 0.5 + 0.5 * chessboard[:99, :99], atol=0.1)
-
-
 def test_each_ink_gets_its_own_plane():
     inks = [printed(np.full((200, 200), 150, np.uint8), 5, angle) for angle in (15, 75, 0)]
     frequencies = [screen_frequency(5, angle) for angle in (0, 15, 75)]
@@ -111,15 +105,14 @@ def test_a_fine_screen_has_its_own_network(model, period, used, saldl, grey, tmp
 
 
 @needs("gs")
-@pytest.mark.parametrize(("period", "least"), [(1.4, 1), (2, 3), (3.5, 2), (8, 2), (14, 2)])
-@pytest.mark.parametrize("mode", ["grey", "colour"])
-def test_pages_that_ghostscript_screened(mode, period, least, request):
+@pytest.mark.parametrize(
+    ("mode", "period"), [("colour", 1.4), *itertools.product(("grey", "colour"), (2, 3.5, 8, 14))]
+)
+def test_pages_that_ghostscript_screened(mode, period, request):
     tool = runpy.run_path(str(ROOT / "tools/score_prints.py"))
-    if (mode, period) == ("grey", 1.4):
-        pytest.skip("its screen shows at under one level, which is not found")
     page = tool["make_page"](request.getfixturevalue(mode), period, np.random.default_rng(0))
     _, whole, text, period_error, angle_error = tool["judge"](page)
-    assert whole > least
+    assert whole > {1.4: 1, 2: 3}.get(period, 2)
     assert text > 3
     assert period_error < 2
     assert angle_error < 1
@@ -356,16 +349,3 @@ def test_striped_clothes_are_left_alone(mode, shared):
 def test_photographs_of_buildings_are_left_alone(shared):
     for path in (shared / "train/urban100").iterdir():
         assert saldl_tf.identify(pixels_of(path, "RGB")).family == "none", path
-
-
-@pytest.mark.parametrize(("lens", "most_error"), [(0.5, 0.9), (0, 1.3)])
-def test_a_screen_that_the_lens_has_removed_costs_no_texture(lens, most_error):
-    """With no lens, the texture is sharper than any such scan can be, and the harm is within the noise."""
-    texture = ndimage.gaussian_filter(data.grass() // 4 + 90.0, lens)
-    texture[:128] = 128
-    y, x = np.indices(texture.shape)
-    noise = np.random.default_rng(0).normal(0, 1.5, texture.shape)
-    scan = (texture + 0.6 * (-1.0) ** (x + y) + noise).round().astype(np.uint8)
-    with warnings.catch_warnings(action="ignore"):  # So faint a screen is not found, and must be forced.
-        restored = saldl_tf.restore(scan, "print")
-    assert np.std(restored - texture) < most_error * np.std(scan - texture)

@@ -56,11 +56,12 @@ def stochastic(make: Maker, mode: str) -> Case:
         )
         dots = Image.merge(mode, [make(plane).convert("L") for plane in small.split()])
         scan, truth = (
-            cv2.GaussianBlur(np.float32(page.resize(picture.size, Image.Resampling.BOX)), (0, 0), 0.5)
+            cv2.GaussianBlur(np.asarray(page.resize(picture.size, Image.Resampling.BOX), float), (0, 0), 0.5)
             for page in (dots.resize((4 * dots.width, 4 * dots.height), Image.Resampling.NEAREST), picture)
         )
         scan += np.random.default_rng(number).normal(0, 2, scan.shape)
-        return tuple(Image.fromarray(np.uint8(20.5 + 0.86 * page)) for page in (scan, truth))
+        made, original = (Image.fromarray((20.5 + 0.86 * page).astype(np.uint8)) for page in (scan, truth))
+        return made, original
 
     return case
 

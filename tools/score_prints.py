@@ -107,6 +107,8 @@ def score(flags: Namespace) -> None:
     ]
     rng = np.random.default_rng(0)
     for colour, period in itertools.product((False, True), flags.periods):
+        if period < 1.5 and not colour:
+            continue  # Its dots keep step with the pixels, and show at under one level.
         pictures = (read_original(path, colour=colour) for path in find_originals(flags.images))
         blur, gain, text, *errors = np.transpose([judge(make_page(p, period, rng)) for p in pictures])
         figures = blur.mean(), gain.mean(), gain.min(), text.mean(), *np.max(errors, 1)

@@ -16,7 +16,8 @@ Colour = Annotated[tuple[Annotated[int, Meta(ge=0, le=255)], ...], Meta(min_leng
 Colours = Annotated[tuple[Colour, ...], Meta(max_length=256)]
 _Scale = Annotated[int, Meta(ge=1, le=LARGEST_SCALE)]
 _Offset = Annotated[int, Meta(ge=0, lt=LARGEST_SCALE)]
-_Cycles, _SLOWEST = Annotated[float, Meta(ge=-0.6, le=0.6)], 0.02
+_Cycles = Annotated[float, Meta(ge=-0.6, le=0.6)]
+_SLOWEST = 0.02
 _Family = Literal["error-diffusion", "ordered", "random", "palette", "print"]
 
 

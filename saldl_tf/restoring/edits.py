@@ -22,7 +22,6 @@ from saldl_tf.detection.halftones import (
     Print,
     Stored,
 )
-from saldl_tf.detection.kinds import NONE, PRINT
 from saldl_tf.detection.measuring import measure, plain_form
 from saldl_tf.detection.measuring.blur import best_blur
 from saldl_tf.detection.measuring.sample import Sample
@@ -55,7 +54,7 @@ def with_model(plan: Plan, card: Card) -> Plan:
         if card.restores == "print":
             return _as_print(halftone, None)
         if card.restores == "any":
-            return halftone if isinstance(halftone, Other) else Other(halftone.family.replace(NONE, PRINT))  # type: ignore[arg-type]
+            return halftone if isinstance(halftone, Other) else Other()
         if card.restores == "dither" and isinstance(halftone, Planes):
             return _each_plane(halftone, suited)
         if card.restores == "dither" and isinstance(halftone, Print) and halftone.colours:

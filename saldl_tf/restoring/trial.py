@@ -41,7 +41,8 @@ def tried(halftone: Print, sample: Sample) -> Print:
 
 def _telling(waves: Waves, count: int) -> list[Window]:
     """Up to so many blocks, that between them show each wave as strongly as can be."""
-    shares, shown, chosen = waves.amplitudes / waves.amplitudes.max(0), np.zeros(len(waves.frequencies)), []
+    shares, shown = waves.amplitudes / waves.amplitudes.max(0), np.zeros(len(waves.frequencies))
+    chosen: list[Window] = []
     while len(chosen) < count and (gains := (shares - shown).clip(0).sum(1)).max() > 0.5:
         shown = np.maximum(shown, shares[gains.argmax()])
         chosen.append(waves.blocks[gains.argmax()])

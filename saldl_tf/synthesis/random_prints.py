@@ -91,8 +91,8 @@ def _printed_page(photograph: np.ndarray, period: float, rng: Generator, fine: b
         plates = with_type(plates, press, rng)
     pixels = scan(plates, press, scanner, rng)
     if scanner.threshold is not None and rng.random() < 0.25:  # A fax machine's mode for photographs.
-        grey = scan(plates, press, dataclasses.replace(scanner, threshold=None, levels=(0.15, 0.85)), rng)
-        pixels = diffuse(grey[..., 0].copy(), KERNELS["floyd-steinberg"])[..., None]
+        tones = scan(plates, press, dataclasses.replace(scanner, threshold=None, levels=(0.15, 0.85)), rng)
+        pixels = diffuse(tones[..., 0].copy(), KERNELS["floyd-steinberg"])[..., None]
     if scanner.threshold is not None:  # Paper comes out white, and ink black.
         press = dataclasses.replace(
             press, inks=(dataclasses.replace(press.inks[0], colour=(0,)),), paper=(1,)

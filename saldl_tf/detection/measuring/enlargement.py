@@ -18,7 +18,7 @@ _LEAST_SIDE, _LEAST_SCALE = 40, 1.08
 _LINES, _SEGMENT, _SEGMENTS = 192, 64, 2
 _BEATS, _PROMINENCE = 4, 6  # A beat's amplitude is at least so many times the median's.
 _NEARLY_REPEATED, _NUDGES = 0.3, np.linspace(-0.32, 0.32, 9)
-_UNEXPLAINED = 0.16  # True enlargements left up to 0.12, and scans of stochastic screens from 0.18.
+_UNEXPLAINED = 0.16  # Enlargements left up to 0.12, and scans of stochastic screens from 0.18.
 _ROUNDING = 0.3  # The squared error that storing a pixel leaves.
 _MOST_COLOURS, _COVERED, _APART = 64, 0.85, 2.5
 
@@ -28,11 +28,11 @@ class Fit:
     """How well an axis explains the pixels.
 
     Attributes:
-        ratio: of the error that least squares leaves to what it leaves on a grid that is half a dot off. Near 1, there is
-            no grid. It is 0 where pixels were repeated, and nothing has changed them since.
+        ratio: of the error that least squares leaves to what it leaves on a grid that is half a dot off.
+            Near 1, there is no grid. It is 0 where pixels were repeated, and are unchanged since.
     """
 
-    axis: Axis = Axis()
+    axis: Axis = dataclasses.field(default_factory=Axis)
     ratio: float = 1.0
 
 
@@ -108,7 +108,8 @@ def _grids(energy: np.ndarray) -> list[tuple[float, float]]:
     places, taper = np.arange(1, len(even) + 1), np.hanning(len(even) + 2)[1:-1] ** 0.5
     size = 1 << (32 * len(even)).bit_length()
     levels = abs(np.fft.rfft(even * taper, size))
-    least, lobe, grids = _PROMINENCE * np.median(levels), 3 * size // len(even), []
+    least, lobe = _PROMINENCE * np.median(levels), 3 * size // len(even)
+    grids: list[tuple[float, float]] = []
     levels[: size // LARGEST_SCALE] = 0
     while len(grids) < 2 * _BEATS and levels[top := int(levels.argmax())] > least:
         levels[max(0, top - lobe) : top + lobe] = 0
@@ -123,7 +124,7 @@ def _grids(energy: np.ndarray) -> list[tuple[float, float]]:
 
 
 def cleanest_dots(pixels: np.ndarray, corner: Sequence[int], axes: Sequence[Axis]) -> Recovered:
-    """At twice the size, several filters fit equally well. The right one gives the fewest different levels."""
+    """At twice the size, several filters fit equally well. The right one gives the fewest levels."""
     choices = {tuple(axes): None} | {
         tuple(axis if axis.filter == "nearest" else replace(axis, filter=how) for axis in axes): None
         for how in ("linear", "cubic", "lanczos")
@@ -160,7 +161,8 @@ def _gathered(dots: np.ndarray, noise: float) -> np.ndarray | None:
     squares = np.square(points).sum(1)
     radius = 1.5 + 3 * noise
     near = squares[:, None] + squares - 2 * points @ points.T < points.shape[1] * radius**2
-    free, colours = np.ones(len(points), np.float32), []
+    free = np.ones(len(points), np.float32)
+    colours: list[np.ndarray] = []
     while len(colours) < _MOST_COLOURS and (counts := near @ free).max() > max(2, len(points) / 500):
         group = near[counts.argmax()]
         colours.append(np.median(points[group & (free > 0)], 0))

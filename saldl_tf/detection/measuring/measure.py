@@ -21,6 +21,7 @@ _LONGEST_SURE_MATRIX = 32  # Any screen nearly repeats at some long distance.
 _FINEST_IN_ONE_BIT = 1.75  # A scanner's threshold loses finer dots, and a dither makes them.
 _POSSIBLE = 0.15  # With this chance from the detector, a kind is worth checking.
 _SURE_GRID, _POSSIBLE_GRID = 0.4, 0.9  # Ratios of a `Fit`.
+_REDUCED_MATRIX = 0.06  # The chance of dispersed dots: from 0.11 for those, and up to 0.03 for prints.
 _DOTS_MEASURED = 400
 _FAMILY_OF_LOOK = np.array(
     [*[kinds.ERROR_DIFFUSION] * 2, kinds.RANDOM, *[kinds.ORDERED] * 2, kinds.PALETTE, *[kinds.PRINT] * 4]
@@ -51,6 +52,8 @@ def _as_stored(sample: Sample, looks: np.ndarray) -> Halftone:
     # With too many colours for a palette, what looks like one may be a faint or fine screen.
     scanned = chance[kinds.PRINT] + chance[kinds.PALETTE] * (not paletted and chance[kinds.PRINT] > _POSSIBLE)
     screens = find_screens(sample) if screened + scanned > _POSSIBLE else ()
+    if screens and looks[LOOKS.index("dispersed")] > _REDUCED_MATRIX and _is_square_on(screens[0]):
+        screens = ()  # A matrix that was resized has many waves, of which a print's model removes only one.
     if screens and scanned > 0.5 and not _is_a_matrix(screens[0]):
         return Print(screens=screens)
     near = plain_form.near_two_tone(sample.pixels)
@@ -76,7 +79,7 @@ def enlarged(sample: Sample, stored: Halftone) -> Enlarged | None:
     if worst is None or (whole and all(axis.filter == "nearest" for axis in axes)):
         return None
     if worst == 0 and isinstance(stored, Palette):
-        return Enlarged(*axes, Palette(stored.colours))
+        return Enlarged(axes[0], axes[1], Palette(stored.colours))
     corner, core = np.add(sample.corner, [span.start for span in sample.core_window()]), sample.core()
     skipped = [
         max(0, round(n - _DOTS_MEASURED * a.scale) // 2) for n, a in zip(core.shape, axes, strict=False)
@@ -86,14 +89,14 @@ def enlarged(sample: Sample, stored: Halftone) -> Enlarged | None:
     axes = [axis for axis, _ in found.spans]
     colours = plain_form.main_colours(found.pixels) if two else true_colours(found, pixels)
     if colours is not None and len(colours) > 2:
-        return Enlarged(*axes, Palette(as_tuples(colours)))
+        return Enlarged(axes[0], axes[1], Palette(as_tuples(colours)))
     if colours is not None:
         dots = dither(Sample.whole(found.pixels), colours)
-        return Enlarged(*axes, dots) if dots.scale == (1, 1) else None
+        return Enlarged(axes[0], axes[1], dots) if dots.scale == (1, 1) else None
     sure = (
         worst < _SURE_GRID and not isinstance(stored, Print) and explains(found.enlarge(found.levels), pixels)
     )
-    return Enlarged(*axes, Other(stored.family)) if sure else None  # type: ignore[arg-type]
+    return Enlarged(axes[0], axes[1], Other(stored.family)) if sure else None  # type: ignore[arg-type]
 
 
 def _lossy_planes(sample: Sample) -> Planes | None:
@@ -159,6 +162,11 @@ def is_the_same(one: Halftone, other: Halftone) -> bool:
 def _is_a_matrix(screen: Screen) -> bool:
     """An ordered dither has a screen too, in step with its pixels."""
     return any(map(screen.repeats_every, _MATRIX_SIDES))
+
+
+def _is_square_on(screen: Screen) -> bool:
+    """Only a program sets a screen exactly along the pixels or their diagonals."""
+    return abs(math.remainder(screen.angle or 0, 45)) < 0.2
 
 
 def as_tuples(colours: np.ndarray) -> tuple[tuple[int, ...], ...]:

@@ -63,7 +63,7 @@ def _could_be_type(wave: complex, waves: np.ndarray) -> bool:
 
 
 def block_peaks(block: np.ndarray) -> list[Peak]:
-    """Of `[h, w, C]` levels, up to `SIDE` a side. The channels' powers are added, so no ink cancels another."""
+    """Of `[h, w, C]` levels, up to `SIDE` a side. Powers are added, so that no ink cancels another."""
     powers = sum(spectrum.power(plane) for plane in cv2.split(block)) / block.shape[2]
     peaks = spectrum.peaks(np.asarray(powers), _PROMINENCE, _PEAKS, max(32, min(block.shape[:2])))
     return [peak for peak in peaks if abs(peak.frequency) > 1 / _LONGEST]

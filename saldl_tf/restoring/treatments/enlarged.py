@@ -28,7 +28,7 @@ def treat(
     def tones(window: Window) -> np.ndarray:
         seen = grown(window, math.ceil(_MARGIN * scale), crop.pixels.shape)
         pixels = convert(crop.pixels[seen], np.uint8)
-        found = recover_dots(pixels, np.add(crop.corner, [span.start for span in seen]), axes)
+        found = recover_dots(pixels, np.add(crop.corner, [span.start for span in seen]).tolist(), axes)
         dots = _snapped(found.pixels, inner)
         large = found.enlarge(treat_dots(Crop(dots), inner, style).whole(dots.shape), "cubic")
         if not isinstance(inner, Other):

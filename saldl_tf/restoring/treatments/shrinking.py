@@ -13,7 +13,7 @@ def shrinking(model: Model, factor: int, *, twice: bool) -> Model:
     """The model at `1 / factor` of the size of its planes.
 
     Args:
-        twice: averages in a second look, transposed and between the first one's pixels, whose mistakes differ.
+        twice: averages in a second look, transposed and shifted, whose mistakes differ.
     """
 
     def look(planes: Planes) -> np.ndarray:
