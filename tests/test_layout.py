@@ -9,7 +9,7 @@ from conftest import ROOT
 
 MAY_IMPORT = {
     "pipelines": "",
-    "saldl_tf/files": "files",
+    "saldl_tf/files": "files runtime",
     "saldl_tf/batch": "batch files runtime",
     "saldl_tf/halftoning": "halftoning",
     "saldl_tf/models": "models",

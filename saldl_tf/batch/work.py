@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from saldl_tf.batch.sources import Inputs
 from saldl_tf.batch.targets import Output
@@ -18,6 +18,10 @@ Change = Callable[[Page], tuple[Page | None, str]]
 """Takes each page of a file in turn, and gives the new page or None, and what it did."""
 
 
+def _nothing(*_: object) -> None:
+    return None
+
+
 @dataclasses.dataclass(frozen=True)
 class Work:
     """What a command does to each page.
@@ -28,6 +32,9 @@ class Work:
         begin: takes an input's name, its pictures, and an event that is set when the batch is cancelled. It
             gives the change for that file, or for one file of an archive. It is called from several threads.
         skip: is told of an input whose output was there already.
+        end: gives what else was found out about an input, for its outcome.
+
+    For a cluster, all of it must survive pickling, and so must what `end` gives.
     """
 
     command: str
@@ -35,7 +42,8 @@ class Work:
     settings: str
     begin: Callable[[str, Pictures, threading.Event], Change]
     saving: Saving = dataclasses.field(default_factory=Saving)
-    skip: Callable[[str, Pictures, threading.Event], None] = lambda *_: None
+    skip: Callable[[str, Pictures, threading.Event], None] = _nothing
+    end: Callable[[str], Any] = _nothing
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,6 +65,7 @@ class Outcome:
         pages: the number of the page that each of those is on, if the file has several.
         warnings: a line for each page or image that was damaged.
         error: why it failed.
+        findings: from `Work.end`.
     """
 
     name: str
@@ -66,6 +75,7 @@ class Outcome:
     warnings: Sequence[str] = ()
     error: Exception | None = None
     pages: Sequence[int] = ()
+    findings: Any = None
 
 
 class Listener(Protocol):

@@ -1,11 +1,14 @@
 """The flags and the messages of the commands that take files, folders or standard input."""
 
+import contextlib
 import dataclasses
+import importlib.util
 import itertools
+import logging
 import re
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -15,6 +18,7 @@ from saldl_tf.batch.work import Files, Outcome, Status, Work
 from saldl_tf.cli import shell
 from saldl_tf.errors import InputError
 from saldl_tf.files.page import MAX_PAGES
+from saldl_tf.runtime import cores
 
 _PIPE = "-"
 _MOST_VERDICTS = 4
@@ -26,6 +30,11 @@ def add_file_flags(parser: ArgumentParser) -> None:
         "-o", "--output", metavar="FILE_OR_DIR", help="default: beside each input; - is standard output"
     )
     parser.add_argument("--overwrite", action="store_true", help="replace outputs that exist")
+    add_jobs_flag(parser)
+
+
+def add_jobs_flag(parser: ArgumentParser) -> None:
+    parser.add_argument("--jobs", type=shell.positive(int), metavar="N", help="cores to use (default: all)")
 
 
 def add_dpi_flag(parser: ArgumentParser) -> None:
@@ -61,13 +70,31 @@ def run_batch(
     """Returns the exit status: 1 if any file failed. `advice` may give a line to end with."""
     output = flags.output or (_PIPE if _PIPE in flags.inputs else None)
     files = Files(inputs(flags), sys.stdout.buffer if output == _PIPE else output, flags.overwrite)
-    tally = executor.run(work, files, _Terminal(work.command, finished))
+    with _executor(flags, files) as chosen:
+        tally = executor.run(work, files, _Terminal(work.command, finished), chosen)
     if line := advice():
         shell.say(line)
     if tally.total() > 1:
         shown: list[Status] = ["written", "unchanged", "skipped", "failed"]
         shell.say(", ".join(f"{tally[s]} {s}" for s in shown if s != "unchanged" or work.saving.changed_only))
     return int(tally["failed"] > 0)
+
+
+@contextlib.contextmanager
+def _executor(flags: Namespace, files: Files) -> Iterator[executor.Executor]:
+    cores.limit(flags.jobs)
+    if getattr(flags, "cluster", None) is None:
+        yield executor.on_threads
+        return
+    if not isinstance(files.inputs, list) or flags.output == _PIPE:
+        raise InputError("--cluster takes files that its workers can reach, not standard input or output")
+    if not importlib.util.find_spec("distributed"):
+        raise InputError("--cluster needs Dask; install it with the extra, as in pip install '.[cluster]'")
+    from saldl_tf.batch.cluster import Cluster, connect
+
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # Our one line replaces its tracebacks.
+    with connect(flags.cluster) as client:
+        yield Cluster(client, flags.jobs)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,6 +109,7 @@ class _Terminal:
         return shell.progress(self.command, pixels)
 
     def finished(self, outcome: Outcome) -> None:
+        self.also(outcome)
         if outcome.error:
             shell.say(shell.failure(outcome.name, outcome.error))
         elif outcome.status == "skipped":
@@ -92,7 +120,6 @@ class _Terminal:
             shell.say(f"{outcome.name} -> {outcome.target or 'standard output'}: {_summary(outcome)}")
         for warning in outcome.warnings:
             shell.say(f"warning: {outcome.name}: {warning}")
-        self.also(outcome)
 
 
 def _summary(outcome: Outcome) -> str:

@@ -5,11 +5,13 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from saldl_tf.cli import batch, shell
+from saldl_tf.runtime import cores
 
 
 def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument("inputs", nargs="+", metavar="INPUT", help="files, folders, or - for standard input")
     batch.add_dpi_flag(parser)
+    batch.add_jobs_flag(parser)
     parser.add_argument(
         "--json", action="store_true", help="print the plan of each page, which restore --plan takes"
     )
@@ -21,6 +23,7 @@ def run(flags: Namespace) -> int:
     from saldl_tf.restoring.plan_file import plans_as_text
     from saldl_tf.restoring.planning import Planner
 
+    cores.limit(flags.jobs)
     rows: list[dict[str, Any]] = []
     status = 0
     with open_sources(batch.inputs(flags)) as sources:

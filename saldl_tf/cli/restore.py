@@ -48,6 +48,7 @@ def add_flags(parser: ArgumentParser) -> None:
     add("--lossless", action="store_true", help="no JPEG in a PDF or under --format same; files are larger")
     add("--changed-only", action="store_true", help="write nothing for a file that has no halftone")
     add("--report", type=Path, metavar="PAGE.html", help="write a page to check the batch by")
+    add("--cluster", metavar="ADDRESS", help="a Dask scheduler, whose workers share this file system")
 
 
 def run(flags: Namespace) -> int:
@@ -67,7 +68,7 @@ def run(flags: Namespace) -> int:
             job.plans and job.plans.pages,
         )
         settings = digest(repr(choices), *(model_files(flags.model) or [flags.model]))
-        work = batch.Work("restore", "-restored", settings, job.begin, saving, job.skip)
+        work = batch.Work("restore", "-restored", settings, job.begin, saving, job.skip, job.end)
         status = batch.run_batch(flags, work, job.finished, job.advice)
         if job.report:
             job.report.write(flags.report)
@@ -91,16 +92,32 @@ class _Job:
             check_free(flags.report)
         self.report = BatchReport(scratch) if scratch else None
         self._saving, self._found_none = saving, False
-        self._warned: set[str] = set()
+        self._misfits: dict[str, list[tuple[int, str]]] = {}
+        self._on_worker = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        """For a worker, which has another working directory and keeps a report of its own."""
+        from saldl_tf.runtime.catalogue import SHIPPED
+
+        model = self.settings.model
+        settings = dataclasses.replace(
+            self.settings, model=model if model in SHIPPED else Path(model).absolute()
+        )
+        return vars(self) | {"settings": settings, "report": bool(self.report), "_on_worker": True}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        from saldl_tf.evaluation.batch_report import BatchReport
+
+        vars(self).update(state)
+        self.report = BatchReport(tempfile.TemporaryFile()) if self.report else None  # noqa: SIM115
 
     def begin(self, name: str, pictures: Pictures, cancel: threading.Event) -> Change:
         restore = self._restorer(name, pictures, cancel)
 
         def change(page: Page) -> tuple[Page | None, str]:
             restored = restore(page)
-            if restored.warning and name not in self._warned:
-                self._warned.add(name)
-                shell.say(f"warning: {name}: {restored.warning}")
+            if restored.warning:
+                self._misfits.setdefault(name, []).append((page.place.number, restored.warning))
             new = restored.onto(page)
             if self.report:
                 self.report.add(name, page, restored, new.cropped if new else None)
@@ -123,12 +140,21 @@ class _Job:
                 view = functools.partial(self._view, restore, page, restored)
                 self.report.add(name, page, restored, None if restored.pixels is None else view, earlier=True)
 
+    def end(self, name: str) -> tuple[str | None, list[Any]]:
+        """Why a named model did not suit the file, and its part of the report if that must travel."""
+        _, misfit = min(self._misfits.pop(name, []), default=(0, None))
+        return misfit, self.report.take(name) if self.report and self._on_worker else []
+
     def finished(self, outcome: Outcome) -> None:
+        misfit, cards = outcome.findings or (None, [])
+        if misfit:
+            shell.say(f"warning: {outcome.name}: {misfit}")
         self._found_none |= any(
             what.startswith("no halftone") and what.endswith("unchanged") for what in outcome.done
         )
         if self.report:
             error = shell.explain(outcome.error) if outcome.error else None
+            self.report.put(outcome.name, cards)
             self.report.finish(outcome.name, error, outcome.warnings)
 
     def advice(self) -> str | None:

@@ -99,6 +99,23 @@ class BatchReport:
         with self._lock:
             self._open.setdefault(name, []).append(card)
 
+    def take(self, name: str) -> list[tuple[_Card, bytes]]:
+        """Gives up the cards of a file with their views, to `put` into the report of another process."""
+        with self._lock:
+            taken = []
+            for card in self._open.pop(name, []):
+                self._scratch.seek(card.view[0] if card.view else 0)
+                taken.append((card, self._scratch.read(sum(card.view[1:]) if card.view else 0)))
+            self._scratch.seek(0, io.SEEK_END)
+        return taken
+
+    def put(self, name: str, taken: Sequence[tuple[_Card, bytes]]) -> None:
+        with self._lock:
+            for card, data in taken:
+                view = card.view and (self._scratch.tell(), *card.view[1:])
+                self._scratch.write(data)
+                self._open.setdefault(name, []).append(dataclasses.replace(card, view=view))
+
     def finish(self, name: str, error: str | None, warnings: Sequence[str]) -> None:
         """Is called for each file, in their order."""
         with self._lock:

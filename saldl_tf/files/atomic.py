@@ -18,14 +18,14 @@ class Draft:
 
 
 @contextlib.contextmanager
-def drafting(path: Path, *, overwrite: bool = True) -> Iterator[Draft]:
-    """Yields a draft beside `path`.
+def drafting(path: Path, *, overwrite: bool = True, label: str = "") -> Iterator[Draft]:
+    """Yields a draft beside `path`. By its `label`, `remove_drafts` finds it if this process is killed.
 
     Raises:
         FileExistsError: without `overwrite`, if its path exists, even if it appeared meanwhile.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    hidden = path.with_name(f".saldl-{secrets.token_hex(6)}.part")
+    hidden = path.with_name(f".saldl-{label}{secrets.token_hex(6)}.part")
     try:
         with hidden.open("x+b") as file:
             yield (draft := Draft(file, path))
@@ -46,6 +46,11 @@ def atomic_write(path: Path, *, overwrite: bool = True) -> Iterator[BinaryIO]:
     """As `drafting`, for a file whose path is certain."""
     with drafting(path, overwrite=overwrite) as draft:
         yield draft.file
+
+
+def remove_drafts(folder: Path, label: str) -> None:
+    for draft in folder.glob(f".saldl-{label}*.part"):
+        draft.unlink(missing_ok=True)
 
 
 def _rename_if_free(draft: Path, path: Path) -> None:

@@ -10,6 +10,8 @@ from saldl_tf.errors import InputError
 from saldl_tf.files.page import Metadata, Page, split_alpha
 from saldl_tf.files.samples import convert
 
+_BAND_PIXELS = 2**18
+
 
 def from_image(image: Image.Image) -> Page:
     """The pixels of a Pillow image, with palettes and transparent colours resolved."""
@@ -24,11 +26,21 @@ def from_image(image: Image.Image) -> Page:
         grey = bool((palette == palette[:, :1]).all()) and "icc_profile" not in image.info
     colours = "CMYK" if image.mode == "CMYK" else "L" if grey else "RGB"
     mode = colours + "A" * image.has_transparency_data
-    samples = np.asarray(image if image.mode == mode else image.convert(mode))
+    samples = _samples(image, mode)
     bilevel = mode == "L" and (
         image.mode == "1" or image.getpalette() in ([0] * 3 + [255] * 3, [255] * 3 + [0] * 3)
     )
     return Page(*split_alpha(samples, len(colours)), bilevel=bilevel)
+
+
+def _samples(image: Image.Image, mode: str) -> np.ndarray:
+    """`[H, W, C]` uint8. It is copied in bands, as Pillow would make three more copies of the whole."""
+    width, height = image.size
+    samples, rows = np.empty((height, width, len(mode)), np.uint8), max(1, _BAND_PIXELS // width)
+    for top in range(0, height, rows):
+        band = image.crop((0, top, width, min(top + rows, height)))
+        samples[top : top + rows] = np.atleast_3d(np.asarray(band if band.mode == mode else band.convert(mode)))
+    return samples
 
 
 def from_memory(image: Any, *, dots: bool = False) -> Page:

@@ -1,11 +1,12 @@
 """Writes a file's pages in any format that can hold them, or copies the file if nothing changes."""
 
+import contextlib
 import dataclasses
 import itertools
 import shutil
-import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
@@ -13,13 +14,16 @@ import numpy as np
 from saldl_tf.errors import InputError, look_up
 from saldl_tf.files.formats import archive
 from saldl_tf.files.formats.archive import Archive
-from saldl_tf.files.formats.format import Change, Feature, Pictures, Saving, Unreadable
+from saldl_tf.files.formats.format import Change, Feature, Pictures, Saving, Unreadable, lanes_for
 from saldl_tf.files.formats.table import DOCUMENTS, OUTPUT_FORMATS, PAGE_SUFFIXES
 from saldl_tf.files.page import Page, Place
 from saldl_tf.files.profiles import with_fitting_profile
 from saldl_tf.files.reading import format_of, open_entry, read_pages
 from saldl_tf.files.samples import convert
 from saldl_tf.files.suffixes import FORMAT_NAMES, Suffixes, is_own, result_suffixes
+from saldl_tf.runtime.cores import overlapped
+
+_ENTRIES_AT_ONCE = 2
 
 Begin = Callable[[Pictures], Change]
 """Gives the change for the pages of a file, or of one of an archive's files."""
@@ -84,21 +88,24 @@ def _rewrite_pages(
             {"animation" if pictures.animated else "several pages": pictures.count > 1}, suffix, pictures
         )
 
-    def results() -> Iterator[Page]:
+    def result(page: Page) -> Page | None:
+        return change(page) if saving.takes(page.place.number) else None
+
+    def chosen(page: Page, new: Page | None) -> Page:
         nonlocal changed
-        for page in read_pages(pictures):
-            if page.damage:
-                notes.append(f"page {page.place.number} is damaged: {page.damage}")
-            new = change(page) if saving.takes(page.place.number) else None
-            changed |= new is not None
-            yield new or page
+        if page.damage:
+            notes.append(f"page {page.place.number} is damaged: {page.damage}")
+        changed |= new is not None
+        return new or page
 
     def needs_encoding(page: Page) -> bool:
         return changed or (
             not saving.changed_only and bool(page.damage or _at_depth(page, saving) is not page)
         )
 
-    pages = results()
+    pages: Iterator[Page] = itertools.starmap(
+        chosen, overlapped(result, read_pages(pictures), lanes_for(pictures))
+    )
     if may_copy or saving.changed_only:
         # Nothing is encoded until a page needs it. Then those before it are read again.
         needed = ((index, page) for index, page in enumerate(pages) if needs_encoding(page))
@@ -146,7 +153,7 @@ def _rewrite_archive(
     numbers, changed = source.numbers(PAGE_SUFFIXES), False
     names = {entry.filename.casefold() for entry in source.entries}
 
-    def rewritten(pictures: Pictures, place: Place, draft: BinaryIO) -> str | None:
+    def rewritten(pictures: Pictures, place: Place, draft: BinaryIO) -> tuple[str | None, list[str]]:
         def begin_entry(pictures: Pictures) -> Change:
             change = begin(pictures)
             return lambda page: change(dataclasses.replace(page, place=place))
@@ -154,24 +161,34 @@ def _rewrite_archive(
         inner = dataclasses.replace(saving, pages=None, changed_only=True)
         suffixes = result_suffixes(pictures, saving, place.entry)
         written = rewrite(pictures, begin_entry, draft, suffixes, stamp, inner)
-        notes.extend(f"{place}: {note}" for note in written.notes)
-        return suffixes.changed if written.changed else None
+        return suffixes.changed if written.changed else None, [f"{place}: {note}" for note in written.notes]
 
-    with zipfile.ZipFile(file, "w") as output, source.unpacked() as entries:
+    def attempt(unpacked: tuple[zipfile.ZipInfo, Path]) -> tuple[str | None, list[str]]:
+        """The entry's new suffix if it changed, and its notes. Its draft lies beside it."""
+        entry, path = unpacked
+        place = Place(numbers.get(entry, 0), archive.shown(entry))
+        if not (place.number and saving.takes(place.number)):
+            return None, []
+        try:
+            with path.with_suffix(".draft").open("w+b") as draft:
+                return rewritten(open_entry(path, place), place, draft)
+        except Unreadable as error:
+            return None, [f"{place} is left as it was: {error}"]
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from error
+
+    with (
+        zipfile.ZipFile(file, "w") as output,
+        source.unpacked(_ENTRIES_AT_ONCE + 1) as entries,
+        contextlib.closing(overlapped(attempt, entries, _ENTRIES_AT_ONCE)) as results,
+    ):
         output.comment = b"" if source.comment.startswith(b"saldl-tf ") else source.comment
-        for entry, path in entries:
-            place, suffix = Place(numbers.get(entry, 0), archive.shown(entry)), None
-            with tempfile.TemporaryFile() as draft, path.open("rb") as old:
-                try:
-                    if place.number and saving.takes(place.number):
-                        suffix = rewritten(open_entry(path, place), place, draft)
-                except Unreadable as error:
-                    notes.append(f"{place} is left as it was: {error}")
-                except InputError as error:
-                    raise InputError(f"{place}: {error}") from error
-                name = _renamed(entry.filename, suffix, names) if suffix else entry.filename
-                archive.pack(output, entry, name, draft if suffix else old)
-                changed |= bool(suffix)
+        for (entry, path), (suffix, own_notes) in results:
+            name = _renamed(entry.filename, suffix, names) if suffix else entry.filename
+            with (path.with_suffix(".draft") if suffix else path).open("rb") as data:
+                archive.pack(output, entry, name, data)
+            notes += own_notes
+            changed |= bool(suffix)
     archive.add_stamp(file, stamp)
     return changed
 

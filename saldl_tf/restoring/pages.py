@@ -116,7 +116,7 @@ def restore_page(
     if not plan.restored:
         progress(1.0)
         return Restored(None, found)
-    renderer = Renderer(pixels, plan, settings)
+    renderer = Renderer(pixels, plan, dataclasses.replace(settings, floats=np.dtype(dtype) != np.uint8))
     out = renderer.render(window or whole(pixels.shape), dtype, workers, progress)
     return Restored(
         out, plan if choose_plan or settings.lpi else found, renderer.models, warning, stencil_ink(page)

@@ -5,7 +5,9 @@ import dataclasses
 import functools
 import logging
 import sys
+import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,9 @@ Planes = Mapping[str, np.ndarray]
 """`[H, W, C]` float32 arrays by name, with black at 0 and white at 1."""
 
 _GPU_PROVIDERS = ("CUDAExecutionProvider", "ROCMExecutionProvider", "MIGraphXExecutionProvider")
+_FLOAT_TILE, _INT8_TILE, _GPU_TILE = 512, 768, 1024
+# Each tile has its own features in the GPU's memory. Two keep it busy while one is copied.
+_on_gpu = threading.Semaphore(2)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,12 +33,14 @@ class Model:
         run: gives the named outputs for one tile. It uses one core, and is safe to call from threads.
         outputs: the names that `run` can give; `output` is the picture.
         tile: the side of the tiles that it runs best on.
+        in_floats: if it computes in 8-bit integers, gives the same model in floats.
     """
 
     card: Card
     run: Callable[[Planes, tuple[str, ...]], list[np.ndarray]]
     outputs: tuple[str, ...] = ("output",)
     tile: int = 512
+    in_floats: Callable[[], "Model"] | None = None
 
 
 def function_model(
@@ -53,19 +60,22 @@ def onnx_model(folder: Path) -> Model:
         )
     _start_runtime()
     if session := _gpu_session(folder / ONNX, card):
-        tile = 1024
-    elif (folder / INT8).is_file():
-        session, tile = _session(folder / INT8), 768
-    else:
-        session, tile = _session(folder / ONNX), 512
+        return _model(card, session, _GPU_TILE, _on_gpu)
 
+    @functools.cache
+    def in_floats() -> Model:
+        return _model(card, _session(folder / ONNX), _FLOAT_TILE)
+
+    if not (folder / INT8).is_file():
+        return in_floats()
+    return dataclasses.replace(_model(card, _session(folder / INT8), _INT8_TILE), in_floats=in_floats)
+
+
+def _model(card: Card, session: Any, tile: int, turn: AbstractContextManager[Any] | None = None) -> Model:
     def run(planes: Planes, outputs: tuple[str, ...]) -> list[np.ndarray]:
-        return [
-            output[0]
-            for output in session.run(
-                outputs, {name: np.ascontiguousarray(planes[name])[None] for name in card.inputs}
-            )
-        ]
+        feeds = {name: np.ascontiguousarray(planes[name])[None] for name in card.inputs}
+        with turn or contextlib.nullcontext():
+            return [output[0] for output in session.run(outputs, feeds)]
 
     return Model(card, run, tuple(output.name for output in session.get_outputs()), max(tile, 8 * card.halo))
 

@@ -1,17 +1,15 @@
 """Runs a model over a picture of any size, in overlapping tiles, on all cores."""
 
 import dataclasses
-import functools
 import math
-import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor
 from numbers import Integral
 from typing import TypeVar
 
 from saldl_tf.errors import InputError
-from saldl_tf.runtime.cores import CORES
+from saldl_tf.runtime.cores import share
 from saldl_tf.runtime.model import Model
 
 Window = tuple[slice, slice]
@@ -68,7 +66,7 @@ class Workers:
     """Who does the work of one call, and what stops it.
 
     Attributes:
-        executor: of threads. By default all calls share one for each core.
+        executor: of threads. By default all calls share the cores.
         cancel: once it is set, the call raises `concurrent.futures.CancelledError` within a tile's time.
     """
 
@@ -76,14 +74,18 @@ class Workers:
     cancel: threading.Event | None = None
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        """`work` must not call this in turn, or it could wait for its own thread."""
+        """With an executor, `work` must not call this in turn, or it could wait for its own thread."""
 
         def unless_cancelled(item: Item) -> Result:
             if self.cancel and self.cancel.is_set():
                 raise CancelledError("cancelled")
             return work(item)
 
-        return list((self.executor or _threads()).map(unless_cancelled, items))
+        return (
+            list(self.executor.map(unless_cancelled, items))
+            if self.executor
+            else share(unless_cancelled, items)
+        )
 
 
 def overlap(one: Window, other: Window) -> Window | None:
@@ -123,12 +125,3 @@ def window_of(box: Sequence[int] | None, shape: tuple[int, ...]) -> Window:
 
 def whole(shape: tuple[int, ...]) -> Window:
     return slice(0, shape[0]), slice(0, shape[1])
-
-
-@functools.cache
-def _threads() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(CORES, "saldl-tile")
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_threads.cache_clear)  # Threads do not survive a fork.

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import itertools
 import re
 import shutil
 import struct
@@ -64,12 +65,12 @@ class Archive:
         return {entry: number for number, entry in enumerate(pages, 1)}
 
     @contextlib.contextmanager
-    def unpacked(self) -> Iterator[Iterator[tuple[zipfile.ZipInfo, Path]]]:
-        """Gives each entry in the stored order, and a file that holds it until the next one is asked for."""
+    def unpacked(self, kept: int = 1) -> Iterator[Iterator[tuple[zipfile.ZipInfo, Path]]]:
+        """Gives each entry in the stored order, and a file that holds it until `kept` more are asked for."""
         with zipfile.ZipFile(self.path) as archive, tempfile.TemporaryDirectory() as scratch:
 
-            def unpack(entry: zipfile.ZipInfo) -> tuple[zipfile.ZipInfo, Path]:
-                with Path(scratch, "entry").open("wb") as file:
+            def unpack(index: int, entry: zipfile.ZipInfo) -> tuple[zipfile.ZipInfo, Path]:
+                with Path(scratch, f"entry{index % kept}").open("wb") as file:
                     try:
                         with archive.open(entry) as packed:
                             shutil.copyfileobj(packed, file, 2**20)
@@ -77,7 +78,7 @@ class Archive:
                         raise InputError(f"its entry {shown(entry)} is damaged: {error}") from error
                 return entry, Path(file.name)
 
-            yield map(unpack, self.entries)
+            yield itertools.starmap(unpack, enumerate(self.entries))
 
 
 def shown(entry: zipfile.ZipInfo) -> str:

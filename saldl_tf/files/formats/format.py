@@ -13,6 +13,7 @@ from saldl_tf.errors import InputError
 from saldl_tf.files.page import Page
 
 STAMP_BYTES = 128
+_OVERLAPPED_PIXELS = 40_000_000  # A4 at 600 dpi has 35 million.
 UNRECOGNISED = "is not a picture in a format that can be read, or its header is damaged"
 
 Feature = Literal["several pages", "animation", "transparency", "16 bits", "CMYK"]
@@ -63,6 +64,11 @@ class Pictures(Protocol):
 
     def pages(self) -> Iterator[Page]:
         """Decodes one page at a time."""
+
+
+def lanes_for(pictures: Pictures) -> int:
+    """For `cores.overlapped`. One page is changed while its neighbours are coded, unless they are huge."""
+    return int(pictures.pixels <= _OVERLAPPED_PIXELS and pictures.count > 1)
 
 
 def append(file: BinaryIO, stamp: bytes) -> None:

@@ -15,7 +15,6 @@ from saldl_tf.restoring.treatments.finishing import finished
 from saldl_tf.restoring.treatments.shrinking import shrinking, shrunk
 from saldl_tf.restoring.treatments.tiled import Conditioning, Crop, Inference, Style, Treatment
 from saldl_tf.restoring.treatments.two_tone import plain_dots, sparing_others
-from saldl_tf.runtime.catalogue import load_model
 from saldl_tf.runtime.model import Model, Planes
 
 LONGEST_PERIOD, LONGEST_FAST_PERIOD = 8.5, 3.9
@@ -33,7 +32,7 @@ def treat(crop: Crop, halftone: Print, style: Style) -> Treatment:
         bool(halftone.screens) and not grid and longest / _factor(longest, style.fast) < _LONGEST_FINE_PERIOD
     )
     usual = "print-fine" if fine else "print"
-    network = load_model(usual) if style.model == "print" else style.model_for("print", usual)
+    network = style.load(usual) if style.model == "print" else style.model_for("print", usual)
     model = descreener(network, stored, longest, fast=style.fast)
     if not halftone.colours:
         model = finished(model, longest, 1 - style.smooth, halftone.moire or ())

@@ -32,12 +32,14 @@ class Style:
         fast: `auto` takes `fs-fast` in place of `fs-best`, and `print` works at a lower resolution.
         tone: `linear` if the dithering was done in linear light, else `srgb`.
         smooth: from 0, which removes only a print's screen, to 1, which takes the grain of its paper too.
+        floats: no network computes in 8-bit integers, as suits a result of more than 8 bits.
     """
 
     model: str | os.PathLike[str] = AUTO
     fast: bool = False
     tone: str = "srgb"
     smooth: float = dataclasses.field(default=0.0, kw_only=True)
+    floats: bool = dataclasses.field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         look_up({"srgb": 0, "linear": 1}, self.tone, "tone")
@@ -46,12 +48,16 @@ class Style:
 
     @property
     def named(self) -> Model | None:
-        return None if self.model == AUTO else load_model(self.model)
+        return None if self.model == AUTO else self.load(self.model)
 
     def model_for(self, restores: str, usual: str) -> Model:
         """The named model if it restores that kind of halftone, and otherwise the usual one."""
         named = self.named
-        return named if named and named.card.restores == restores else load_model(usual)
+        return self.load(self.model if named and named.card.restores == restores else usual)
+
+    def load(self, name: str | os.PathLike[str]) -> Model:
+        model = load_model(name)
+        return model.in_floats() if self.floats and model.in_floats else model
 
 
 @dataclasses.dataclass(frozen=True)

@@ -2,17 +2,18 @@
 
 import contextlib
 import dataclasses
+import itertools
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import pikepdf
 from pikepdf import Dictionary, Name
 
 from saldl_tf.errors import InputError
-from saldl_tf.files.formats.format import Change, Saving, decoding
+from saldl_tf.files.formats.format import Change, Saving, decoding, lanes_for
 from saldl_tf.files.formats.pdf.drawing import Draw, draws, is_stream
 from saldl_tf.files.formats.pdf.editing import OUR_PREFIX
 from saldl_tf.files.formats.pdf.figures import Figure, find_figures, size_of
@@ -21,6 +22,7 @@ from saldl_tf.files.formats.pdf.inline import InlineImages
 from saldl_tf.files.formats.pdf.replacing import Replacer
 from saldl_tf.files.formats.pdf.spool import Spool
 from saldl_tf.files.page import Page, check_pages, check_size
+from saldl_tf.runtime.cores import overlapped
 
 
 class PdfFile:
@@ -56,19 +58,13 @@ class PdfFile:
             replacer = Replacer(pdf, spool, lossless=saving.lossless)
             with decoding():
                 figures = find_figures(pdf, inline := InlineImages(pdf))
-            for whole in figures:
-                if not (figure := _chosen(whole, saving)).stacks:
-                    continue
-                try:
-                    with decoding():
-                        old = figure.decode()
-                    _check_replaceable(figure, whole, saving)
-                except InputError as error:
-                    notes.append(f"{figure} is left as it was: {error}")
-                    continue
-                if old.damage:
-                    notes.append(f"{figure} is damaged: {old.damage}")
-                if not (new := change(old)):
+            results = itertools.chain.from_iterable(
+                overlapped(lambda job: job.old and change(job.old), _decoded(run, saving), lanes_for(self))
+                for run in _independent_runs(figures)
+            )
+            for (figure, old, note), new in results:
+                notes += [note] * bool(note)
+                if not (old and new):
                     continue
                 pixels = np.broadcast_to(new.pixels, old.pixels.shape)
                 if not (np.array_equal(pixels, old.pixels) and np.array_equal(new.alpha, old.alpha)):  # type: ignore[arg-type]
@@ -98,6 +94,39 @@ def _check_whole(path: Path) -> None:
         file.seek(max(0, path.stat().st_size - 2**16))
         if b"%%EOF" not in file.read():
             raise ValueError("it is cut off")
+
+
+class _Decoded(NamedTuple):
+    figure: Figure
+    old: Page | None
+    note: str
+
+
+def _decoded(figures: list[Figure], saving: Saving) -> Iterator[_Decoded]:
+    for whole in figures:
+        if not (figure := _chosen(whole, saving)).stacks:
+            continue
+        try:
+            with decoding():
+                old = figure.decode()
+            _check_replaceable(figure, whole, saving)
+        except InputError as error:
+            yield _Decoded(figure, None, f"{figure} is left as it was: {error}")
+        else:
+            yield _Decoded(figure, old, f"{figure} is damaged: {old.damage}" if old.damage else "")
+
+
+def _independent_runs(figures: list[Figure]) -> list[list[Figure]]:
+    """A figure is decoded before the last one is replaced. So where they share an image, a new run starts."""
+    runs: list[list[Figure]] = []
+    before: set[tuple[int, int]] = set()
+    for figure in figures:
+        images = {draw.image.objgen for draw in figure.stacks[0]}
+        if not runs or images & before:
+            runs.append([])
+        runs[-1].append(figure)
+        before = images
+    return runs
 
 
 def _chosen(figure: Figure, saving: Saving) -> Figure:

@@ -30,6 +30,7 @@ class Spool:
             stream_decode_level=pikepdf.StreamDecodeLevel.none,
             object_stream_mode=pikepdf.ObjectStreamMode.disable,
             fix_metadata_version=False,
+            deterministic_id=True,
         )
         file.seek(-64, 2)
         previous = int(file.read().split()[-2])

@@ -12,11 +12,15 @@ from PIL import PngImagePlugin
 from saldl_tf.files.formats.png.animation import SIGNATURE, chunk
 from saldl_tf.files.page import Metadata, Page
 from saldl_tf.files.tags import exif_block
+from saldl_tf.runtime.cores import share
 
 _COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
 _END = b"".join(chunk(b"IEND", b""))
 _UP_FILTER = 2
 _CHUNK_BYTES = 2**24
+# libdeflate is twice as fast as zlib, but takes only a whole picture: on one core, and with a copy of it.
+_WHOLE_BYTES, _BAND_BYTES = 48_000_000, 2**21
+_ZLIB_HEADER, _ADLER_PRIME = b"\x78\x01", 65521
 
 
 def write_png(file: BinaryIO, pages: Iterable[Page], count: int, stamp: bytes) -> None:
@@ -63,9 +67,28 @@ def add_stamp(file: BinaryIO, stamp: bytes) -> None:
 
 def compressed_rows(samples: np.ndarray, *, bilevel: bool, level: int) -> bytes:
     """Filtered and deflated, as PDF also takes them."""
-    import imagecodecs
+    if samples.nbytes <= _WHOLE_BYTES:
+        import imagecodecs
 
-    rows = samples.reshape(len(samples), -1)
+        return imagecodecs.deflate_encode(_filtered(samples, 0, len(samples), bilevel), level=level)
+    rows, checksum = max(1, _BAND_BYTES // samples[0].nbytes), zlib.adler32(b"")
+
+    def band(top: int) -> tuple[bytes, int, int]:
+        data, stream = _filtered(samples, top, top + rows, bilevel).data, zlib.compressobj(level, wbits=-15)
+        end = zlib.Z_FINISH if top + rows >= len(samples) else zlib.Z_SYNC_FLUSH
+        return stream.compress(data) + stream.flush(end), zlib.adler32(data), data.nbytes
+
+    bands = share(band, range(0, len(samples), rows))
+    for _, own, size in bands:
+        checksum = _joined_adler(checksum, own, size)
+    return b"".join([_ZLIB_HEADER, *(data for data, *_ in bands), struct.pack(">I", checksum)])
+
+
+def _filtered(samples: np.ndarray, top: int, bottom: int, bilevel: bool) -> np.ndarray:
+    """Some rows, each after the byte that names its filter."""
+    above = int(top > 0)
+    rows = samples[top - above : bottom]
+    rows = rows.reshape(len(rows), -1)
     rows = (
         np.packbits(rows, 1)
         if bilevel
@@ -76,7 +99,13 @@ def compressed_rows(samples: np.ndarray, *, bilevel: bool, level: int) -> bytes:
     if not bilevel:
         filtered[:, 0] = _UP_FILTER
         filtered[1:, 1:] -= rows[:-1]
-    return imagecodecs.deflate_encode(filtered, level=level)
+    return filtered[above:]
+
+
+def _joined_adler(first: int, second: int, size: int) -> int:
+    """The checksum of two runs of bytes, from each one's and the size of the second."""
+    (sums, total), (more_sums, more) = divmod(first, 2**16), divmod(second, 2**16)
+    return (sums + more_sums + size * (total - 1)) % _ADLER_PRIME << 16 | (total + more - 1) % _ADLER_PRIME
 
 
 def _metadata_chunks(metadata: Metadata) -> Iterator[tuple[bytes, bytes]]:

@@ -15,7 +15,9 @@ from saldl_tf.files.formats import ccitt
 from saldl_tf.files.page import Metadata, Page, check_pages, check_size, split_alpha
 from saldl_tf.files.samples import convert, stretch
 from saldl_tf.files.tags import TAG, descriptive_tags, read_directory
+from saldl_tf.runtime.cores import usable
 
+_BUFFER_BYTES = 2**24
 _CHANNELS = {
     **dict.fromkeys((PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.PALETTE), 1),
     **dict.fromkeys((PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR), 3),
@@ -86,7 +88,8 @@ def _decode(page: tifffile.TiffPage, metadata: Metadata) -> Page:
         samples, sound = _fax_samples(page)
         damage = None if sound else ccitt.DAMAGE
     else:
-        samples = page.asarray(squeeze=False)[:, 0]  # Planes, height, width, and samples within a plane.
+        # Planes, height, width, and samples within a plane.
+        samples = page.asarray(squeeze=False, maxworkers=usable(), buffersize=_BUFFER_BYTES)[:, 0]
         samples = np.moveaxis(samples, 0, -1).reshape(page.imagelength, page.imagewidth, -1)
         whole = len(page.dataoffsets) >= math.prod(page.chunked) and all(
             page.dataoffsets + page.databytecounts
@@ -155,7 +158,9 @@ def _full_range(samples: np.ndarray, bits: int) -> np.ndarray:
         if not 0 <= samples.min() <= samples.max() <= 1:
             raise ValueError(f"expected floats in 0..1, got {samples.min()} to {samples.max()}")
         return convert(samples, np.uint16)
-    return convert(samples, np.uint8) if samples.dtype == bool else stretch(samples, bits)
+    if samples.dtype == bool:  # In place, since a 1-bit page may be huge.
+        return np.multiply(samples, np.uint8(255), out=samples.view(np.uint8))
+    return stretch(samples, bits)
 
 
 def _metadata(page: tifffile.TiffPage, path: Path) -> Metadata:

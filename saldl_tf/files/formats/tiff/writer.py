@@ -3,7 +3,6 @@
 import itertools
 import struct
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, BinaryIO
 
 import imagecodecs
@@ -14,6 +13,7 @@ from saldl_tf.errors import InputError
 from saldl_tf.files.formats import ccitt
 from saldl_tf.files.page import Metadata, Page
 from saldl_tf.files.tags import TAG, Tags, lay_out, resolution_tags
+from saldl_tf.runtime.cores import share
 
 _STRIP_BYTES = 2**19
 _GROUP_4, _DEFLATE = 4, 8
@@ -46,8 +46,7 @@ def _encode(page: Page) -> tuple[Tags, list[bytes]]:
         shorts |= {TAG.BitsPerSample: 1, TAG.Compression: _GROUP_4, TAG.PhotometricInterpretation: 0}
     else:
         rows = max(1, _STRIP_BYTES // samples[0].nbytes)
-        with ThreadPoolExecutor(2) as pool:
-            strips = list(pool.map(_deflate, (samples[top : top + rows] for top in range(0, height, rows))))
+        strips = share(_deflate, (samples[top : top + rows] for top in range(0, height, rows)))
         shorts |= {
             TAG.BitsPerSample: (8 * samples.itemsize,) * channels,
             TAG.Compression: _DEFLATE,
