@@ -99,6 +99,19 @@ def test_a_saved_file_is_the_commands(app, dots, suffix, saldl, tmp_path):
     assert contents(saved) == contents(expected)
 
 
+def test_work_goes_on_from_a_saved_plan(app, scan, tmp_path):
+    file, picture = opened(app, scan, tmp_path / "monday.png")
+    app.edit(picture, "draw", box=KEPT, kind="keep")
+    app.call("POST", f"pictures/{picture}/smooth", {"smooth": 0.4})
+    plan = app.save(tmp_path, file=file, plan=True)[0]
+    app.call("DELETE", f"files/{file}")
+    assert b"open its files first" in app.attempt("POST", "plan?name=a.json", plan.read_bytes())[1]
+    assert app.attempt("POST", "plan?name=a.json", b"[7]")[1].startswith(b"it is not a plan")
+    again = app.upload(tmp_path / "monday.png")["id"]
+    assert app.call("POST", "plan?name=a.json", plan.read_bytes()) == {"pages": 1}
+    assert np.array_equal(pixels_of(app.save(tmp_path, file=again)[0]), saldl_tf.restore(scan, plan=plan))
+
+
 def test_corrections(app, dots, tmp_path):
     _, picture = opened(app, Image.fromarray(dots), tmp_path / "dots.png")
     assert app.edit(picture, "delete", region=0)["summary"] == "no halftone"

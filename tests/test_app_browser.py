@@ -149,6 +149,11 @@ def test_corrections_by_mouse_outlive_a_reload_and_are_saved(visit, app, dots, s
     assert saldl("restore", tmp_path / "dots.tif", "--plan", plan, "-o", tmp_path / "out.tif")[0] == 0
     assert np.array_equal(pixels_of(tmp_path / "out.tif"), result)
 
+    page.get_by_role("button", name="Reset").click()
+    expect(regions(page)).to_have_text(["dither"])
+    page.set_input_files("#chooser", shutil.copy(plan, tmp_path / "plan.json"))
+    expect(regions(page)).to_have_text(["dither", "kept area"])
+
 
 def test_by_keyboard_in_a_narrow_dark_window(visit, app):
     settle(page := visit(app, viewport={"width": 360, "height": 700}, color_scheme="dark"))

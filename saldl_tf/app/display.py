@@ -57,7 +57,7 @@ class Display:
         self._page, self._to_srgb = page, _to_srgb(page)
 
     def tile(self, tile: Tile, pixels: np.ndarray | None = None) -> bytes:
-        """A PNG of the page, or of other `pixels` for the tile's window.
+        """A BMP of the page, or of other `pixels` for the tile's window.
 
         A browser would reduce it with a short filter, and so fold the screen into moire.
         """
@@ -66,7 +66,7 @@ class Display:
         box = tile.box(shape) - (window[1].start, window[0].start) * 2
         image = self._on_white(part if pixels is None else part.with_pixels(pixels))
         small = image.resize((tile.width, tile.height), Image.Resampling.LANCZOS, tuple(box))
-        return self._encoded(small, "PNG", compress_level=0)
+        return self._encoded(small, "BMP")
 
     def overview(self) -> bytes:
         """A small JPEG of all of it, in which no dots are left to beat with a screen's pixels."""

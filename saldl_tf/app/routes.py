@@ -4,7 +4,6 @@ import asyncio
 import dataclasses
 import logging
 from collections.abc import Sequence
-from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 from urllib.parse import quote
@@ -17,6 +16,7 @@ from msgspec import Meta, Struct
 from saldl_tf.app import uploads, words
 from saldl_tf.app.display import TILE_SIDE, Tile
 from saldl_tf.app.documents import Picture
+from saldl_tf.app.reopening import matched
 from saldl_tf.app.sample import write_sample
 from saldl_tf.app.saving import Job
 from saldl_tf.app.scheduler import Scheduler
@@ -28,6 +28,7 @@ from saldl_tf.files.formats.table import INPUT_SUFFIXES, PICTURES
 from saldl_tf.files.suffixes import FORMAT_NAMES, SAME
 from saldl_tf.restoring.corrections import Correction, corrected
 from saldl_tf.restoring.plan import Plan
+from saldl_tf.restoring.plan_file import read_plans
 
 T = TypeVar("T")
 
@@ -68,7 +69,7 @@ async def explain_errors(request: web.Request, handler: Handler) -> web.StreamRe
         raise
     except (msgspec.DecodeError, msgspec.ValidationError) as error:
         raise web.HTTPBadRequest(text=str(error)) from error
-    except (InputError, OSError, MemoryError, CancelledError) as error:
+    except (InputError, OSError, MemoryError) as error:
         raise web.HTTPUnprocessableEntity(text=words.reason(error)) from error
     except Exception as error:  # Whatever one file does to a library, the others go on.
         logging.getLogger(__name__).error("error: %s: %s", request.path, words.reason(error))
@@ -92,6 +93,7 @@ class Routes:
             web.get("/api/choices", self._choices),
             web.get("/api/files", self._files),
             web.post("/api/files", self._upload),
+            web.post("/api/plan", self._reopen),
             web.post("/api/sample", self._sample),
             web.delete(r"/api/files/{id:\d{1,9}}", self._close),
             web.get(picture, self._describe),
@@ -160,6 +162,20 @@ class Routes:
     async def _upload(self, request: web.Request) -> web.Response:
         return await self._add(*await uploads.receive(request, self._workspace.new_folder()))
 
+    async def _reopen(self, request: web.Request) -> web.Response:
+        path, _ = await uploads.receive(request, self._workspace.new_folder())
+        try:
+            saved = await asyncio.to_thread(read_plans, path)
+        except InputError as error:
+            raise InputError(str(error).removeprefix(f"{path}: ")) from error
+        listed = set(self._workspace.listed())
+        pictures = (picture for picture in self._workspace.pictures if picture.document in listed)
+        found, now = await asyncio.to_thread(matched, saved, pictures), self._history.now
+        plans = {**now.plans, **{picture.id: plan for picture, plan in found.items()}}
+        smooth = {**now.smooth, **{picture.document.id: plan.smooth for picture, plan in found.items()}}
+        self._history.add(dataclasses.replace(now, plans=plans, smooth=smooth), next(iter(found)).id)
+        return web.json_response({"pages": len(found)})
+
     async def _sample(self, _: web.Request) -> web.Response:
         return await self._add(await asyncio.to_thread(write_sample, self._workspace.new_folder()), Path())
 
@@ -180,15 +196,15 @@ class Routes:
         return web.json_response({"width": width, "height": height, "turn": decoded.display.turn()})
 
     async def _describe(self, request: web.Request) -> web.Response:
-        picture = await self._seen(request)
-        plan, findings = self._workspace.plan(picture), picture.findings
+        picture = _by_id(self._workspace.pictures, request)
+        findings, plan = await self._workspace.look_at(picture), self._workspace.plan(picture)
         return web.json_response(
             {
                 **{name: getattr(plan, name) for name in ("width", "height", "dpi", "smooth")},
                 **{name: getattr(findings, name) for name in ("turn", "focus", "damage")},
                 "id": picture.id,
                 "revision": _revision(plan),
-                "edited": picture.id in self._history.now.plans,
+                "edited": (plan.regions, plan.dpi) != (findings.plan.regions, findings.plan.dpi),
                 "summary": words.summary(plan),
                 "restores": bool(plan.restored),
                 "regions": [words.describe(region, plan) for region in plan.regions],
@@ -208,7 +224,7 @@ class Routes:
             await self._scheduler.restore(preview, window := tile.window(preview.shape))
             pixels = await asyncio.to_thread(preview.crop, window)
         return web.Response(
-            body=await asyncio.to_thread(decoded.display.tile, tile, pixels), content_type="image/png"
+            body=await asyncio.to_thread(decoded.display.tile, tile, pixels), content_type="image/bmp"
         )
 
     async def _edit(self, request: web.Request) -> web.Response:
@@ -218,14 +234,13 @@ class Routes:
         return await self._describe(request)
 
     async def _apply(self, edit: _Edit, picture: Picture) -> None:
-        new = found = (await self._workspace.look_at(picture)).plan
         plan = self._plan_at(picture, edit.revision)
         if edit.correction:
             stored = (await self._workspace.decoded(picture)).stored
-            new = await asyncio.to_thread(corrected, plan, edit.correction, stored, self._workspace.workers)
+            plan = await asyncio.to_thread(corrected, plan, edit.correction, stored, self._workspace.workers)
             self._plan_at(picture, edit.revision)
-        plans = {**self._history.now.plans, picture.id: dataclasses.replace(new, smooth=found.smooth)}
-        if plans[picture.id] == found:
+        plans = {**self._history.now.plans, picture.id: plan}
+        if not edit.correction:
             del plans[picture.id]
         self._history.add(dataclasses.replace(self._history.now, plans=plans), picture.id, edit.gesture)
 

@@ -47,7 +47,7 @@ class Job:
         self._known: dict[int, dict[tuple[int, str | None], Plan]] = {each.id: {} for each in documents}
         # A PDF may draw one picture twice on a page. Then the one that was corrected counts.
         for picture in sorted(workspace.pictures, key=lambda picture: picture.id in self._changes.plans):
-            if picture.findings and picture.document.id in self._known:
+            if picture.document.id in self._known and (picture.findings or picture.id in self._changes.plans):
                 plan = workspace.plan(picture)
                 self._known[picture.document.id][picture.mark.place.number, plan.digest] = plan
         self._started, self._total = time.monotonic(), sum(map(_size, documents))

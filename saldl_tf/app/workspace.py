@@ -96,9 +96,9 @@ class Workspace:
         return await asyncio.wrap_future(self._lookers.submit(self._look_at, picture))
 
     def plan(self, picture: Picture) -> Plan:
-        """As it stands, for a picture that has been looked at."""
-        assert picture.findings
-        plan = self.history.now.plans.get(picture.id, picture.findings.plan)
+        """As it stands, for a picture that has been looked at or corrected."""
+        plan = self.history.now.plans.get(picture.id) or (picture.findings and picture.findings.plan)
+        assert plan
         return dataclasses.replace(plan, smooth=self.history.now.smooth.get(picture.document.id, 0.0))
 
     def _add(self, source: Source, given: str) -> Document:

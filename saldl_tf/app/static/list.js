@@ -57,10 +57,15 @@ export class List {
     this.#lookAtNext();
   }
 
+  /** After a change that may have touched any page, each is asked about again when it is in sight. */
+  doubt() {
+    for (const page of this.pages.values()) page.known = false;
+  }
+
   /** Shows what was found. Resolves to the overview, which is fetched once. */
   async describe(found) {
     const page = this.pages.get(found.id);
-    page.found = found;
+    Object.assign(page, { found, known: true });
     page.button.classList.remove("failed");
     page.button.querySelector(".found").textContent = found.summary + (found.edited ? " · edited" : "");
     const overview = await picture(`pictures/${found.id}/overview`);
@@ -70,7 +75,7 @@ export class List {
 
   fail(id) {
     const page = this.pages.get(id);
-    page.found = {};
+    page.known = true;
     page.button.classList.add("failed");
     page.button.querySelector(".found").textContent = "cannot be shown";
   }
@@ -101,12 +106,12 @@ export class List {
 
   async #lookAtNext() {
     if (this.#looking || this.#paused) return;
-    const id = Math.min(...[...this.#visible].filter((each) => !this.pages.get(each).found));
+    const id = Math.min(...[...this.#visible].filter((each) => !this.pages.get(each).known));
     if (!this.pages.has(id)) return;
     this.#looking = true;
     try {
       const found = await call("GET", `pictures/${id}`);
-      if (!this.pages.get(id).found) (await this.describe(found)).close();
+      if (!this.pages.get(id).known) (await this.describe(found)).close();
     } catch {
       this.fail(id);
     }

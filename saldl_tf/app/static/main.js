@@ -139,6 +139,11 @@ async function refresh(id = shown?.id) {
   if (id !== undefined) described(await call("GET", `pictures/${id}`));
 }
 
+function refreshAll() {
+  list.doubt();
+  return viewer.found && refresh();
+}
+
 /** Takes a correction, or what makes one from the picture as it then is, or null to drop them all. */
 function correct(given, gesture) {
   const { id } = shown, { draft } = outlines;
@@ -190,9 +195,8 @@ function allow(can) {
 
 for (const way of ["undo", "redo"]) {
   $(way).onclick = () => inTurn(async () => {
-    const answer = await call("POST", way), same = answer.show === shown?.id;
-    listed(answer);
-    if (same) await refresh();
+    listed(await call("POST", way));
+    await refreshAll();
   });
 }
 
@@ -246,7 +250,7 @@ $("retry").onclick = () => {
 };
 
 followKeys({ viewer, outlines, turnPage, nudge, choose });
-offerOpening(listed);
+offerOpening(listed, () => inTurn(refreshAll, { quietly: true }));
 offerSaving(() => ({ files: list.files, shown: shown.file }), () => queue);
 
 history.replaceState(null, "", `/${location.hash}`); // The cookie has the token now.

@@ -4,10 +4,11 @@ import { $, clearMessages, tell } from "./dom.js";
 import { call, choices } from "./server.js";
 
 const isReadable = (name) => choices.suffixes.some((suffix) => name.toLowerCase().endsWith(suffix));
+const isPlan = (name) => name.toLowerCase().endsWith(".json");
 const inOrder = new Intl.Collator(undefined, { numeric: true }).compare;
 
 /** `listed` is given the server's list after each file. Only the first that opens asks to be shown. */
-export function offerOpening(listed) {
+export function offerOpening(listed, replanned) {
   let queue = Promise.resolve();
 
   function enqueue(work) {
@@ -17,11 +18,17 @@ export function offerOpening(listed) {
 
   async function send(files) {
     let shown = false;
+    files.sort(([one], [other]) => isPlan(one) - isPlan(other));
     for (const [index, [name, file]] of files.entries()) {
       activity(`Opening ${name}${files.length > 1 ? ` (${index + 1} of ${files.length})` : ""}…`);
       try {
         if (file.size > choices.mostBytes) throw new Error(choices.tooLarge);
-        const answer = await call("POST", `files?${new URLSearchParams({ name })}`, file);
+        const answer = await call("POST", `${isPlan(name) ? "plan" : "files"}?${new URLSearchParams({ name })}`, file);
+        if (isPlan(name)) {
+          await replanned();
+          tell(`Took the plans of ${answer.pages} page${answer.pages > 1 ? "s" : ""} from ${name}.`, { bad: false });
+          continue;
+        }
         listed(shown ? { ...answer, show: null } : answer);
         shown ||= answer.show !== null;
         const { error } = answer.files.findLast((each) => each.id === answer.added);
