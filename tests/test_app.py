@@ -182,6 +182,13 @@ def test_profiles_and_transparency_are_shown_as_meant(app, tmp_path):
     assert app.view(picture, "before")[0, :, 0].tolist() == [55, 255]
 
 
+def test_dots_on_transparency(app, dots, tmp_path):
+    image = Image.fromarray(np.dstack([0 * dots, ~dots]))
+    file, picture = opened(app, image, tmp_path / "stencil.png")
+    assert np.array_equal(app.view(picture, "after")[..., 0], result := saldl_tf.restore(dots))
+    assert np.array_equal(pixels_of(app.save(tmp_path, file=file)[0])[..., 1], ~result)
+
+
 def test_a_folder_with_bad_files(dots, grey, tmp_path):
     for name in ("in/a/1.png", "in/b/1.png", "in/changed.png"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)

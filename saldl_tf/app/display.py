@@ -13,6 +13,7 @@ from PIL import Image, ImageCms
 
 from saldl_tf.errors import InputError
 from saldl_tf.files.page import Page
+from saldl_tf.restoring.transparency import stencil_ink, with_result
 from saldl_tf.runtime.tiling import Window, grown
 
 TILE_SIDE, _OVERVIEW_SIDE = 256, 480
@@ -54,7 +55,7 @@ class Display:
     """Shows a page in sRGB, on white."""
 
     def __init__(self, page: Page) -> None:
-        self._page, self._to_srgb = page, _to_srgb(page)
+        self._page, self._to_srgb, self._ink = page, _to_srgb(page), stencil_ink(page)
 
     def tile(self, tile: Tile, pixels: np.ndarray | None = None) -> bytes:
         """A BMP of the page, or of other `pixels` for the tile's window.
@@ -64,7 +65,7 @@ class Display:
         shape = self._page.pixels.shape
         part = self._page.cropped(window := tile.window(shape))
         box = tile.box(shape) - (window[1].start, window[0].start) * 2
-        image = self._on_white(part if pixels is None else part.with_pixels(pixels))
+        image = self._on_white(part if pixels is None else with_result(part, pixels, self._ink))
         small = image.resize((tile.width, tile.height), Image.Resampling.LANCZOS, tuple(box))
         return self._encoded(small, "BMP")
 

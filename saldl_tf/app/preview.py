@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import os
 import threading
 from collections.abc import Hashable
 
@@ -52,8 +53,8 @@ def _key(model: Model, planes: Planes, outputs: tuple[str, ...]) -> Hashable:
 class _Remembering(Settings):
     memory: NetworkMemory = dataclasses.field(kw_only=True)
 
-    def model_for(self, restores: str, usual: str) -> Model:
-        model = super().model_for(restores, usual)
+    def load(self, name: str | os.PathLike[str]) -> Model:
+        model = super().load(name)
         return dataclasses.replace(model, run=functools.partial(self.memory.run, model))
 
 
@@ -62,10 +63,8 @@ class Preview:
 
     def __init__(self, pixels: np.ndarray, plan: Plan, memory: NetworkMemory, workers: Workers) -> None:
         self.plan, self.shape, self._pixels, self._workers = plan, pixels.shape, pixels, workers
-        self._renderer, self._preparing = (
-            Renderer(pixels, plan, _Remembering(memory=memory)),
-            threading.Lock(),
-        )
+        self._renderer = Renderer(pixels, plan, _Remembering(memory=memory, floats=pixels.dtype != np.uint8))
+        self._preparing = threading.Lock()
         self.done: dict[Part, np.ndarray] = {}
 
     def parts(self, window: Window) -> list[Part]:

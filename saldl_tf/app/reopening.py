@@ -22,7 +22,9 @@ def matched(plans: Plans, pictures: Iterable[Picture]) -> dict[Picture, Plan]:
             # A page that is damaged, or has other pixels, stays as it was.
             with contextlib.suppress(InputError), picture.document.read(picture.mark) as (planner, page):
                 stored = convert(visible(page), "uint8")
-                plan = plans.for_page(blank := planner.blank(page, stored), picture.document.given, page.place.number)
+                plan = plans.for_page(
+                    blank := planner.blank(page, stored), picture.document.given, page.place.number
+                )
                 plan = dataclasses.replace(plan, digest=blank.digest, dpi=plan.dpi or blank.dpi)
                 found[picture] = edits.completed(plan, stored, planner.workers)
     if not found:

@@ -14,14 +14,14 @@ from saldl_tf import __version__
 from saldl_tf.app.documents import Document
 from saldl_tf.app.words import as_text, reason
 from saldl_tf.app.workspace import Workspace
-from saldl_tf.batch.stamp import Stamp, digest
+from saldl_tf.batch.stamp import digest
 from saldl_tf.batch.targets import Target, plan_targets
-from saldl_tf.files.atomic import drafting
-from saldl_tf.files.formats.format import Change, Pictures, Saving
+from saldl_tf.batch.task import Performer, Task
+from saldl_tf.batch.work import Change, Work
+from saldl_tf.files.formats.format import Pictures, Saving
 from saldl_tf.files.page import Page
 from saldl_tf.files.reading import read_all
 from saldl_tf.files.samples import convert
-from saldl_tf.files.writing import rewrite
 from saldl_tf.restoring.pages import Settings, restore_page
 from saldl_tf.restoring.plan import Plan
 from saldl_tf.restoring.plan_file import plans_as_text
@@ -112,34 +112,29 @@ class Job:
     def _write(self, document: Document, target: Target, saving: Saving) -> Path | None:
         pictures = document.pictures
 
-        def begin(inner: Pictures) -> Change:
+        def begin(_: str, inner: Pictures, __: threading.Event) -> Change:
             planner = Planner(None, Workers(cancel=self.cancel), inner)
-
-            def change(page: Page) -> Page | None:
-                start, plan = self._done, self._plan(document, page, planner)
-
-                def advance(share: float) -> None:
-                    self._done = start + share * pictures.pixels
-
-                new = restore_page(
-                    page,
-                    Settings(),
-                    page.pixels.dtype,
-                    choose_plan=lambda _: plan,
-                    planner=planner,
-                    progress=advance,
-                ).pixels
-                return None if new is None else page.with_pixels(new)
-
-            return change
+            return lambda page: (self._restored(document, page, planner, pictures.pixels), "")
 
         choices = __version__, saving, self._known[document.id], self._changes.smooth.get(document.id)
-        stamp = Stamp("restore", digest(pictures.path), digest(repr(choices)))
-        with drafting(target.paths()[0]) as draft:
-            written = rewrite(pictures, begin, draft.file, target.suffixes, bytes(stamp), saving)
-            draft.path = target.path(target.suffixes.unchanged if written.copied else target.suffixes.changed)
-        self.problems += [f"{document.name}: {note}" for note in written.notes]
-        return draft.path
+        performer = Performer(Work("restore", "", digest(repr(choices)), begin, saving))
+        outcome = performer.perform(Task(0, document.name, pictures, target, overwrite=False), lambda: None)
+        if outcome.error:
+            raise outcome.error
+        self.problems += [f"{document.name}: {note}" for note in outcome.warnings]
+        return outcome.target
+
+    def _restored(self, document: Document, page: Page, planner: Planner, weight: int) -> Page | None:
+        plan, counted = self._plan(document, page, planner), 0.0
+
+        def advance(share: float) -> None:
+            nonlocal counted
+            self._done += (share - counted) * weight
+            counted = share
+
+        return restore_page(
+            page, Settings(), page.pixels.dtype, choose_plan=lambda _: plan, planner=planner, progress=advance
+        ).onto(page)
 
     def _plans(self) -> Path | None:
         rows = [row for own in self._each(lambda document: list(self._rows(document))) for row in own]

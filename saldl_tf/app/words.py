@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from typing import Any
 
-from saldl_tf.detection.halftones import Halftone, Keep, Planes
+from saldl_tf.detection.halftones import Enlarged, Halftone, Keep, Planes
 from saldl_tf.detection.regions import Region
 from saldl_tf.errors import InputError
 from saldl_tf.restoring.corrections import bounds
@@ -23,19 +23,20 @@ KINDS = {
 
 
 def kind_of(halftone: Halftone) -> str:
-    return str((halftone.main if isinstance(halftone, Planes) else halftone).__struct_config__.tag)
+    return str(_main(halftone).__struct_config__.tag)
 
 
 def summary(plan: Plan) -> str:
     """Such as `2 printed screens, dither`."""
     counts = Counter(_noun(region.halftone) for region in plan.restored)
-    return ", ".join(f"{n} {noun}s" if n > 1 else noun for noun, n in counts.items()) or str(plan)
+    found = ", ".join(f"{n} {noun}s" if n > 1 else noun for noun, n in counts.items()) or str(plan)
+    return found + "; some is left" * plan.stubborn
 
 
 def describe(region: Region, plan: Plan) -> dict[str, Any]:
     alone, halftone = dataclasses.replace(plan, regions=(region,)), region.halftone
     measured = next((screen.lpi for screen in alone.screens), None)
-    given = getattr(halftone.main if isinstance(halftone, Planes) else halftone, "lpi", None)
+    given = getattr(_main(halftone), "lpi", None)
     return {
         "rings": [region.outline, *region.holes],
         "box": bounds(region),
@@ -44,6 +45,7 @@ def describe(region: Region, plan: Plan) -> dict[str, Any]:
         "details": "its pixels are copied"
         if isinstance(halftone, Keep)
         else str(alone).replace(", period", "\nperiod"),
+        "stubborn": alone.stubborn,
         "lpi": given,
         "measuredLpi": None if given else measured,
     }
@@ -65,5 +67,11 @@ def as_text(name: str) -> str:
     return os.fsencode(name).decode(errors="backslashreplace").replace("\\x", "%")
 
 
+def _main(halftone: Halftone) -> Halftone:
+    if isinstance(halftone, Enlarged):
+        return halftone.dots
+    return halftone.main if isinstance(halftone, Planes) else halftone
+
+
 def _noun(halftone: Halftone) -> str:
-    return KINDS.get(kind := kind_of(halftone), kind)
+    return "enlarged " * isinstance(halftone, Enlarged) + KINDS.get(kind := kind_of(halftone), kind)

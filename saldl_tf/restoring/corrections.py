@@ -120,7 +120,7 @@ def _stretched(region: Region, box: Box) -> Region:
         tuple(map(tuple, (new_start + (ring - start) * (new_stop - new_start) / (stop - start)).tolist()))
         for ring in map(np.array, (region.outline, *region.holes))
     )
-    return Region(outline, region.halftone, tuple(holes))
+    return Region(outline, _untried(region.halftone), tuple(holes))
 
 
 def _as_print(plan: Plan, region: Region, lpi: float | None) -> Region:
@@ -135,8 +135,16 @@ def _unruled(halftone: Halftone) -> Halftone:
     """A ruling that was given has replaced the measured screens, so they are measured again."""
     if isinstance(halftone, Planes):
         return replace(halftone, planes=tuple(map(_unruled, halftone.planes)))
-    return replace(halftone, screens=(), lpi=None) if getattr(halftone, "lpi", None) else halftone
+    given = isinstance(halftone, Print) and halftone.lpi
+    return _untried(replace(halftone, screens=(), lpi=None) if given else halftone)
 
 
 def _for_another_dpi(halftone: Halftone) -> Halftone:
-    return replace(halftone, screens=()) if isinstance(halftone, Print) and halftone.lpi else halftone
+    return (
+        _untried(replace(halftone, screens=())) if isinstance(halftone, Print) and halftone.lpi else halftone
+    )
+
+
+def _untried(halftone: Halftone) -> Halftone:
+    """What the network leaves of a print depends on its place and its ruling."""
+    return replace(halftone, moire=None, stubborn=False) if isinstance(halftone, Print) else halftone

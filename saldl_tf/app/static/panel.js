@@ -72,6 +72,9 @@ export class Panel {
     if (!found) return;
     $("damage").textContent = `This page is damaged: ${found.damage}`;
     $("count").textContent = found.regions.length > 1 ? `${found.regions.length} regions` : "Regions";
+    const left = found.regions.flatMap(({ stubborn }, index) => (stubborn ? index + 1 : []));
+    $("stubborn").hidden = !left.length;
+    $("stubborn").textContent = `Some of the screen is left in ${left.length > 1 ? "regions" : "region"} ${left.join(", ")}. Try another ruling or kind.`;
     $("reset").hidden = !found.edited;
     $("no-regions").hidden = $("everything").hidden = found.restores;
     this.#listRegions(found.regions, chosen);
