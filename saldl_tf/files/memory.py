@@ -39,7 +39,9 @@ def _samples(image: Image.Image, mode: str) -> np.ndarray:
     samples, rows = np.empty((height, width, len(mode)), np.uint8), max(1, _BAND_PIXELS // width)
     for top in range(0, height, rows):
         band = image.crop((0, top, width, min(top + rows, height)))
-        samples[top : top + rows] = np.atleast_3d(np.asarray(band if band.mode == mode else band.convert(mode)))
+        samples[top : top + rows] = np.atleast_3d(
+            np.asarray(band if band.mode == mode else band.convert(mode))
+        )
     return samples
 
 

@@ -152,6 +152,8 @@ def _completed(
             screens = tuple(screen.scaled(math.sqrt(math.prod(scale))) for screen in find_screens(own))
         if halftone.lpi is not None:
             screens = _of_the_ruling(screens, halftone.lpi, dpi)
+        if [screen.period for screen in screens] != [screen.period for screen in halftone.screens]:
+            halftone = replace(halftone, moire=None)
         halftone = replace(halftone, screens=tuple(screen.at(dpi) for screen in screens))
         return tried(halftone, sample()) if halftone.moire is None and not colours else halftone
     return halftone
@@ -169,7 +171,7 @@ def _as_print(halftone: Halftone, lpi: float | None) -> Halftone:
     if isinstance(halftone, Planes):
         return _each_plane(halftone, lambda plane: _as_print(plane, lpi))
     if isinstance(halftone, Print):
-        return replace(halftone, lpi=lpi, moire=None) if lpi else halftone
+        return replace(halftone, lpi=lpi or halftone.lpi)
     return Print(**_form(halftone) if isinstance(halftone, Dither) else {}, lpi=lpi)
 
 
