@@ -5,6 +5,7 @@ Lengths are in pixels of the scan. Light is `stored ** gamma`, from 0 to 1, and 
 
 import dataclasses
 import functools
+import math
 
 import cv2
 import numpy as np
@@ -70,6 +71,7 @@ class Press:
         mottle: noise in the darkness of the ink, as a share of it.
         fibre: noise in the lightness of the paper, as a share of it.
         grain: the size of the last two, along and across the paper's fibres.
+        grid: if set, dots are whole device pixels, so many to a pixel, which beat with the screen.
     """
 
     inks: tuple[Ink, ...]
@@ -81,6 +83,7 @@ class Press:
     mottle: float = 0.0
     fibre: float = 0.0
     grain: tuple[float, float] = (1, 1)
+    grid: int = 0
 
     @property
     def period(self) -> float:
@@ -94,9 +97,8 @@ class Press:
             )
             for ink in self.inks
         )
-        return dataclasses.replace(
-            self, inks=tuple(inks), grain=(scale * self.grain[0], scale * self.grain[1])
-        )
+        grain = scale * self.grain[0], scale * self.grain[1]
+        return dataclasses.replace(self, inks=tuple(inks), grain=grain, grid=math.ceil(self.grid / scale))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -166,7 +168,7 @@ def screened(
         for amount in (press.mottle, press.fibre)
     )
     thresholds = np.stack([_thresholds(ink.spot) for ink in press.inks])
-    softness = np.float32(min(1, 2.2 / (press.period * fine)))
+    softness = np.float32(1e-4 if press.grid else min(1, 2.2 / (press.period * fine)))
     absorbed, paper, solid = _colours(plates, press, gamma)
     dots = _dots(cover, thresholds, lattices * _CELL, outline, softness, fine)
     return _light(dots, absorbed, paper, plates.solid, solid, mottle, fibre)

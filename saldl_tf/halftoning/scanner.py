@@ -76,6 +76,7 @@ def record(stored: np.ndarray, scanner: Scanner, rng: Generator) -> np.ndarray:
 def _samples_in_a_pixel(press: Press, scanner: Scanner) -> int:
     """Enough to draw a dot. A point needs an odd number, to be in the middle."""
     fine = math.ceil(6.5 / press.period) + (4 < press.period < 9 and scanner.blur < 0.4)
+    fine = press.grid or fine
     return fine if scanner.aperture else fine | 1
 
 

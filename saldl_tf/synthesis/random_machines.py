@@ -61,7 +61,8 @@ def random_press(period: float, rough: float, rng: Generator, grey: bool) -> Pre
         for colour, angle in zip(colours, angles, strict=True)
     )
     if not rough:
-        return Press(inks, black=rng.choice([0, 1, rng.random()]))
+        grid = math.ceil(rng.uniform(4, 10) / period) * (rng.random() < 0.35)
+        return Press(inks, black=rng.choice([0, 1, rng.random()]), grid=grid)
     yellowed = rng.exponential(0.05) * np.array([0.2, 0.8, 2]) + rng.normal(0, 0.01, 3) if tinted else [0]
     size = between(0.35, 0.6 + period / 4, rng)
     return Press(

@@ -82,7 +82,7 @@ def _printed_page(photograph: np.ndarray, period: float, rng: Generator, fine: b
         press = random_press(period, rng.uniform(0, 0.2) * (rng.random() < 0.2), rng, grey=False)
     else:
         rough *= min(1, period / 4)  # Fine screens need smooth paper, and large pixels hide its grain.
-        grey = rng.random() < (0.4 if rough > 0.7 else 0.08)
+        grey = rng.random() < (0.4 if rough > 0.7 else 0.14)
         press, scanner = random_press(period, rough, rng, grey), random_scanner(period, rough, rng)
         if fine and untouched and rng.random() < 0.5:
             return _page_of_small_type(photograph, press, rng)

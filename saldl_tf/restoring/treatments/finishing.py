@@ -29,7 +29,8 @@ def finished(model: Model, period: float, texture: float, moire: Sequence[Wave])
         [tones] = model.run(planes, outputs)
         grain = np.zeros_like(tones)
         if texture:
-            grain = cv2.sepFilter2D(planes["halftone"] - tones.clip(0, 1), -1, texture * taps, taps)
+            removed = _faded_at_the_edges(planes["halftone"] - tones.clip(0, 1), len(taps) // 2)
+            grain = cv2.sepFilter2D(removed, -1, texture * taps, taps)
         return [tones + grain - _moire(tones, grain, tuple(moire)) if moire else tones + grain]
 
     # The network's halo is generous: what lies near its end hardly counts, so a filter's reach can share it.
@@ -44,6 +45,14 @@ def _lowpass(sigma: float) -> np.ndarray:
         for width in (sigma, sigma * 2**0.5)
     )
     return 2 * once - twice
+
+
+def _faded_at_the_edges(plane: np.ndarray, reach: int) -> np.ndarray:
+    """In place. A screen that ends abruptly has slow waves there, which would show as a rim."""
+    ramp = np.sin(np.linspace(0, np.pi / 2, reach + 2, dtype=np.float32)[1:-1, None, None]) ** 2
+    for lines in (plane, plane[::-1], plane.swapaxes(0, 1), plane.swapaxes(0, 1)[::-1]):
+        lines[:reach] *= ramp[: len(lines)]
+    return plane
 
 
 def _moire(tones: np.ndarray, grain: np.ndarray, waves: tuple[Wave, ...]) -> np.ndarray:
