@@ -79,6 +79,8 @@ def time_scan(browser: Browser, scan: Path) -> Iterator[tuple[str, float]]:
         yield "pan by half a view, s", seconds(page, lambda: pan(page))
         yield "smoothing, s", seconds(page, lambda: page.fill("#smooth", "0.5"))
         yield "jump to a far corner, s", seconds(page, lambda: page.click("#map", position={"x": 4, "y": 4}))
+        yield "the rest of the page, s", seconds(page, lambda: page.click("#fit"))
+        yield "smoothing of the whole page, s", seconds(page, lambda: page.fill("#smooth", "1"))
 
 
 def time_pdf(browser: Browser, path: Path) -> Iterator[tuple[str, float]]:

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import math
+from concurrent.futures import ThreadPoolExecutor
 
 from saldl_tf.app.preview import Part, Preview
 from saldl_tf.runtime.tiling import Window, grown
@@ -19,14 +20,14 @@ class Scheduler:
     """
 
     def __init__(self, width: int) -> None:
-        self._width = width
+        self._width, self._preparer = width, ThreadPoolExecutor(1)
         self._wanted: list[list[_Job]] = []
         self._ahead: dict[_Job, float] = {}
         self._running: dict[_Job, asyncio.Future[None]] = {}
 
     async def restore(self, preview: Preview, window: Window) -> None:
         """Returns once the preview has the window."""
-        parts = await asyncio.to_thread(preview.parts, window)
+        parts = await self._parts(preview, window)
         self._ahead = {job: distance for job, distance in self._ahead.items() if job[0] is preview}
         self._wanted.append(jobs := [(preview, part) for part in parts])
         try:
@@ -45,9 +46,13 @@ class Scheduler:
     def stop(self) -> None:
         self._ahead.clear()
 
+    async def _parts(self, preview: Preview, window: Window) -> list[Part]:
+        """One at a time, so that most plans which a slider passes through are dropped unprepared."""
+        return await asyncio.wrap_future(self._preparer.submit(preview.parts, window))
+
     async def _look_ahead(self, preview: Preview, window: Window) -> None:
         centre = [(span.start + span.stop) / 2 for span in window[::-1]]
-        for part in await asyncio.to_thread(preview.parts, grown(window, _AHEAD, preview.shape)):
+        for part in await self._parts(preview, grown(window, _AHEAD, preview.shape)):
             distance = math.dist(centre, [(part[0] + part[2]) / 2, (part[1] + part[3]) / 2])
             self._ahead[preview, part] = min(distance, self._ahead.get((preview, part), math.inf))
 

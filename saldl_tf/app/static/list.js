@@ -41,13 +41,16 @@ export class List {
     }
   }
 
-  /** The current page is the list's one stop for Tab. */
+  /** Tab stops only at the current page and its file, however long the list is. */
   mark(id) {
     const focused = this.#current === document.activeElement;
-    Object.assign(this.#current ?? {}, { ariaCurrent: null, tabIndex: -1 });
-    this.#current = this.pages.get(id)?.button;
-    if (!this.#current) return;
-    Object.assign(this.#current, { ariaCurrent: true, tabIndex: 0 }).scrollIntoView({ block: "nearest", inline: "nearest" });
+    for (const [button, current] of [[this.#current, false], [this.pages.get(id).button, true]]) {
+      if (!button) continue;
+      button.ariaCurrent = current;
+      button.tabIndex = button.closest(".file").querySelector(".close").tabIndex = current ? 0 : -1;
+      this.#current = button;
+    }
+    this.#current.scrollIntoView({ block: "nearest", inline: "nearest" });
     if (focused) this.#current.focus();
   }
 
@@ -83,7 +86,7 @@ export class List {
   #section(file) {
     const name = element("h2", { title: file.name }, file.name);
     const close = element("button", { className: "close", title: "Take off the list", onclick: () => this.close(file) }, "×");
-    close.ariaLabel = `Close ${file.name}`;
+    Object.assign(close, { ariaLabel: `Close ${file.name}`, tabIndex: file.error ? 0 : -1 });
     const body = file.error
       ? element("p", { className: "warning" }, `Not opened: ${file.error}.`)
       : element("div", { className: "pages" }, ...file.pictures.map((each) => this.#page(file, each)));

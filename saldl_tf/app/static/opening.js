@@ -26,7 +26,7 @@ export function offerOpening(listed, replanned) {
         const answer = await call("POST", `${isPlan(name) ? "plan" : "files"}?${new URLSearchParams({ name })}`, file);
         if (isPlan(name)) {
           await replanned();
-          tell(`Took the plans of ${answer.pages} page${answer.pages > 1 ? "s" : ""} from ${name}.`, { bad: false });
+          tell(`Applied ${name} to ${answer.pages} page${answer.pages > 1 ? "s" : ""}.`, { bad: false });
           continue;
         }
         listed(shown ? { ...answer, show: null } : answer);
