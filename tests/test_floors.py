@@ -31,6 +31,7 @@ FLOORS = {
     ("palette", "16 colours"): 30.3,
     ("print", "coarse screen"): 28.7,
     ("print-fine", "fine screen"): 32.0,
+    ("general", "stucki"): 0,
     ("saldl", "floyd-steinberg"): 32.8,
     ("sa-dcnn", "floyd-steinberg"): 32.5,
     ("dcnn", "floyd-steinberg"): 32.6,

@@ -61,7 +61,7 @@ class Dither(Dots, frozen=True, tag="dither"):
         likeliest: the nearest of them, where it cannot.
         orientation: of error diffusion; one of `kinds.ORIENTATIONS`.
         period: the side in dots of an ordered dither's matrix.
-        tint: whether it is a few flat tones that show too little of how they were diffused.
+        tint: whether it is mostly flat, as under type. That shows little of how it was made.
     """
 
     family: _Family = "error-diffusion"

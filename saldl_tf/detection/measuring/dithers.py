@@ -16,6 +16,7 @@ from saldl_tf.runtime.catalogue import load_model
 _SURE, _TOLD, _LIKELY = 0.95, 0.8, 0.3  # Chances for Floyd-Steinberg, to name another method, and to guess.
 _CELL, _SIDE, _SQUARES = 16, 256, 6
 _DIRECTION_SAMPLES, _DIRECTION_SIDE = 5, 96
+_FLAT = 0.27  # Lines of type left 0.31 or more of a tint flat.
 _FAMILIES = np.array(list(FAMILY_OF.values()))
 
 
@@ -50,8 +51,15 @@ def measure_dither(dots: Sample) -> Dither:
         likeliest=name if sure > _LIKELY and not told else None,
         orientation=settled,
         period=period,
-        tint=tint,
+        tint=tint or (period is not None and _is_a_tint(squares)),
     )
+
+
+def _is_a_tint(squares: list[np.ndarray]) -> bool:
+    """Whether a good share is of one middling tone, and the rest is all darker or all lighter, as type is."""
+    tones = np.concatenate([cv2.GaussianBlur(square, (0, 0), 3)[::4, ::4].ravel() for square in squares])
+    ends = [end for end in np.percentile(tones, [10, 90]) if 16 < end < 240]
+    return any(np.mean(abs(tones - end) < 5) > _FLAT for end in ends)
 
 
 def _cells(squares: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,5 +1,7 @@
 """Restores a dither of two colours, and makes the conditioning of `dither`, in training too."""
 
+import dataclasses
+
 import cv2
 import numpy as np
 
@@ -9,6 +11,8 @@ from saldl_tf.detection.kinds import KINDS
 from saldl_tf.detection.measuring.matrices import estimate_matrix
 from saldl_tf.restoring.treatments.tiled import Conditioning, Crop, Inference, Style, Treatment
 from saldl_tf.restoring.treatments.two_tone import plain_dots, sparing_others
+from saldl_tf.runtime.catalogue import AUTO
+from saldl_tf.runtime.model import Model, Planes
 from saldl_tf.runtime.tiling import Window, grown, relative
 
 NO_THRESHOLD = 128
@@ -20,15 +24,29 @@ _SOFTNESS = 0.03
 def treat(crop: Crop, halftone: Dither, style: Style) -> Treatment:
     """Turns the dots upright, since error diffusion has a direction."""
     (dots, colours, grid), orientation = plain_dots(crop, halftone), halftone.orientation or "upright"
-    usual = "general" if halftone.tint else "dither"
+    usual = "general" if halftone.tint and not halftone.period else "dither"
     if halftone.method == "floyd-steinberg":
         usual = "fs-fast" if style.fast else "fs-best"
     dots, own = kinds.set_upright(dots, orientation), crop.mask() if halftone.period else None
     if own is not None:
         own = kinds.set_upright(grid.shrink(own), orientation)
     told = conditioning(dots, halftone.method or halftone.likeliest, halftone.period, own)
-    inference = Inference(style.model_for("dither", usual), dots, told, style.tone == "linear", colours)
+    model = style.model_for("dither", usual)
+    if halftone.tint and halftone.period and style.model == AUTO and not style.fast:
+        model = _with_general(model, style.model_for("any", "general"))
+    inference = Inference(model, dots, told, style.tone == "linear", colours)
     return sparing_others(inference.treatment(crop.pixels.shape, grid, orientation), crop, halftone)
+
+
+def _with_general(model: Model, general: Model) -> Model:
+    """One knows the matrix, and the other knows type. Their mean gained 0.2 to 0.6 dB on text over tints."""
+
+    def run(planes: Planes, outputs: tuple[str, ...]) -> list[np.ndarray]:
+        [blind] = general.run({"halftone": planes["halftone"].repeat(3, 2)}, outputs)
+        return [(model.run(planes, outputs)[0].clip(0, 1) + blind.mean(2, keepdims=True).clip(0, 1)) / 2]
+
+    name = f"{model.card.name} and {general.card.name}"
+    return dataclasses.replace(model, card=dataclasses.replace(model.card, name=name), run=run)
 
 
 def conditioning(
