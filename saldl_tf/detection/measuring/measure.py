@@ -22,7 +22,7 @@ _FINEST_IN_ONE_BIT = 1.75  # A scanner's threshold loses finer dots, and a dithe
 _POSSIBLE = 0.15  # With this chance from the detector, a kind is worth checking.
 _SURE_GRID, _POSSIBLE_GRID = 0.4, 0.9  # Ratios of a `Fit`.
 _REDUCED_MATRIX = 0.06  # The chance of dispersed dots: from 0.11 for those, and up to 0.03 for prints.
-_DOTS_MEASURED = 400
+_DOTS_MEASURED = 320
 _FAMILY_OF_LOOK = np.array(
     [*[kinds.ERROR_DIFFUSION] * 2, kinds.RANDOM, *[kinds.ORDERED] * 2, kinds.PALETTE, *[kinds.PRINT] * 4]
 )
@@ -70,7 +70,8 @@ def _as_stored(sample: Sample, looks: np.ndarray) -> Halftone:
 
 def enlarged(sample: Sample, stored: Halftone) -> Enlarged | None:
     """The dither under an enlargement, if the pixels bear that out. `stored` is what they seemed to be."""
-    if isinstance(stored, Planes) or sample.pixels.shape[2] == 4:
+    askew = isinstance(stored, Print) and sum(not _is_square_on(screen) for screen in stored.screens) > 1
+    if askew or isinstance(stored, Planes) or sample.pixels.shape[2] == 4:
         return None
     two = isinstance(stored, Dither | Print) and stored.colours and not stored.lossy
     fits = [fit if fit.ratio <= (0 if two else _POSSIBLE_GRID) else Fit() for fit in find_axes(sample)]

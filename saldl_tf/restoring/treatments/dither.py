@@ -45,8 +45,8 @@ def _with_general(model: Model, general: Model) -> Model:
         [blind] = general.run({"halftone": planes["halftone"].repeat(3, 2)}, outputs)
         return [(model.run(planes, outputs)[0].clip(0, 1) + blind.mean(2, keepdims=True).clip(0, 1)) / 2]
 
-    name = f"{model.card.name} and {general.card.name}"
-    return dataclasses.replace(model, card=dataclasses.replace(model.card, name=name), run=run)
+    name, halo = f"{model.card.name} and {general.card.name}", max(model.card.halo, general.card.halo)
+    return dataclasses.replace(model, card=dataclasses.replace(model.card, name=name, halo=halo), run=run)
 
 
 def conditioning(
