@@ -2,15 +2,18 @@
 
 import contextlib
 import itertools
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import tensorflow as tf
 
-from pipelines.schema import Manifest, Patches, RecordError, Shard
+from pipelines.schema import Manifest, Patches, RecordError
 
 _SHUFFLED_RECORDS = 4096  # The writer's input is shuffled already; this varies the batches.
-_BATCHES_PER_READ = 16  # Each read costs a fixed time, which a small batch would notice.
+_RECORDS_PER_READ = 64  # Of each shard. A read costs a fixed time, which a small batch would notice.
+_PASSES = 2**31
+
+_as_written = tf.autograph.experimental.do_not_convert
 
 
 class Records:
@@ -36,10 +39,10 @@ class Records:
 
     def validation(self, limit: int) -> Patches:
         """The first `limit` validation patches."""
-        with self._naming_damage(self.manifest.splits["validation"]):
+        with self.naming_damage():
             return next(self.dataset("validation", limit).as_numpy_iterator())
 
-    def batches(
+    def training(
         self,
         planes: Collection[str],
         batch_size: int,
@@ -47,7 +50,8 @@ class Records:
         start: int = 0,
         worker: int = 0,
         workers: int = 1,
-    ) -> Iterator[Patches]:
+        replicas: int = 1,
+    ) -> tf.data.Dataset:
         """Endless training batches from number `start` on.
 
         A worker reads every `workers`-th shard, one record from each in turn. So where `workers`
@@ -55,6 +59,7 @@ class Records:
 
         Args:
             batch_size: of this worker.
+            replicas: of this worker. Each batch comes as that many elements, one for each.
         """
         every_shard = self.manifest.splits["train"]
         if len(every_shard) < workers:
@@ -62,26 +67,30 @@ class Records:
         mine = range(worker, len(every_shard), workers)
         per_shard = min(shard.records for shard in every_shard)
         per_pass = per_shard * len(every_shard) // (batch_size * workers)
-        per_pass = min(per_pass, per_shard * len(mine) // batch_size)
+        per_pass = min(per_pass, per_shard * (len(every_shard) // workers) // batch_size)
         if not per_pass:
             raise RecordError(f"{self.folder}: holds fewer patches than one batch of {batch_size * workers}")
 
-        def shuffled(index: int, number: int) -> tf.data.Dataset:
-            records = tf.data.TFRecordDataset(str(self.folder / every_shard[index].file))
+        def read(index: int, number: tf.Tensor) -> tf.data.Dataset:
+            records = tf.data.TFRecordDataset(str(self.folder / every_shard[index].file)).take(per_shard)
             buffer = max(2, _SHUFFLED_RECORDS // len(every_shard))
-            return records.shuffle(buffer, hash((seed, number, index)) % 2**31, False)
+            shuffled = _shuffle(records, buffer, hash((seed, index)), number + 1)
+            return self._parse(shuffled.batch(_RECORDS_PER_READ), planes).prefetch(1)
+
+        def one_pass(number: tf.Tensor) -> tf.data.Dataset:
+            reads = tf.data.Dataset.zip(*(read(index, number) for index in mine)).map(_as_written(_in_turn))
+            return reads.rebatch(batch_size // replicas, drop_remainder=True).take(per_pass * replicas)
 
         first_pass, skipped = divmod(start, per_pass)
-        for number in itertools.count(first_pass):
-            turns = tf.data.Dataset.range(len(mine)).repeat()
-            records = tf.data.Dataset.choose_from_datasets([shuffled(i, number) for i in mine], turns)
-            records = records.take(per_pass * batch_size).skip(skipped * batch_size)
-            reads = self._parse(records.batch(batch_size * _BATCHES_PER_READ), planes).prefetch(2)
-            with self._naming_damage([every_shard[index] for index in mine]):
-                for read in reads.as_numpy_iterator():
-                    for row in range(0, len(read[min(read)]), batch_size):
-                        yield {name: plane[row : row + batch_size] for name, plane in read.items()}
-            skipped = 0
+        passes = tf.data.Dataset.range(first_pass, _PASSES).flat_map(_as_written(one_pass))
+        options = tf.data.Options()
+        options.autotune.enabled = False  # It would time every record at every stage.
+        return passes.skip(skipped * replicas).with_options(options)
+
+    def batches(self, planes: Collection[str], *order: int, **named: int) -> Iterator[Patches]:
+        """What `training` gives for the same arguments, as NumPy arrays."""
+        with self.naming_damage():
+            yield from self.training(planes, *order, **named).as_numpy_iterator()
 
     def _parse(self, batches: tf.data.Dataset, names: Collection[str]) -> tf.data.Dataset:
         size, planes = self.manifest.patch_size, self.manifest.planes
@@ -95,18 +104,40 @@ class Records:
                 for name, raw in tf.io.parse_example(serialized, features).items()
             }
 
-        return batches.map(tf.autograph.experimental.do_not_convert(parse))
+        return batches.map(_as_written(parse))
 
     @contextlib.contextmanager
-    def _naming_damage(self, shards: Sequence[Shard]) -> Iterator[None]:
+    def naming_damage(self) -> Iterator[None]:
         """TensorFlow reports a failed checksum without the file, so look for it."""
         try:
             yield
         except tf.errors.DataLossError:
-            for shard in shards:
+            for shard in itertools.chain(*self.manifest.splits.values()):
                 path = self.folder / shard.file
                 try:
                     tf.data.TFRecordDataset(str(path)).reduce(0, lambda count, _: count + 1)
                 except tf.errors.DataLossError as error:
                     raise RecordError(f"{path}: holds a damaged record") from error
             raise
+
+
+def _in_turn(*reads: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+    """The first patch of each read, then the second of each, and so on."""
+    return {
+        name: tf.reshape(tf.stack([read[name] for read in reads], 1), [-1, *plane.shape[1:]])
+        for name, plane in reads[0].items()
+    }
+
+
+def _shuffle(records: tf.data.Dataset, buffer: int, seed: int, second_seed: tf.Tensor) -> tf.data.Dataset:
+    """`Dataset.shuffle` mixes in the global seed, and fails on a tensor's seed when that one is 0."""
+    variant = tf.raw_ops.ShuffleDataset(
+        input_dataset=tf.data.experimental.to_variant(records),
+        buffer_size=buffer,
+        seed=seed,
+        seed2=second_seed,
+        output_types=[tf.string],
+        output_shapes=[[]],
+        reshuffle_each_iteration=False,
+    )
+    return tf.data.experimental.from_variant(variant, records.element_spec)

@@ -14,8 +14,8 @@ from saldl_tf.training.environment import load_backend
 
 if TYPE_CHECKING:
     from saldl_tf.models.recipe import Method, Preset
+    from saldl_tf.training.engine import Source
     from saldl_tf.training.run import Run
-    from saldl_tf.training.trainer import Source
 
 
 def main(argv: Sequence[str] | None = None) -> int:

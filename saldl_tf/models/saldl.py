@@ -24,6 +24,7 @@ PRESETS = {
         steps=200 * 1000,
     ),
     "compact": Preset(Size(width=16, depth=7), minutes=15),
+    "medium": Preset(Size(width=32, depth=7), learning_rate=3e-3, batch_size=8, patch_size=48, minutes=60),
     "smoke": SMOKE,
 }
 

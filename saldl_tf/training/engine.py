@@ -2,8 +2,8 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Callable
-from typing import Any, Protocol
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import keras
 import numpy as np
@@ -13,21 +13,43 @@ from saldl_tf.errors import InputError
 from saldl_tf.training.objective import Tensors
 
 
+class Source(Protocol):
+    """Where patches come from: `pipelines.reader.Records`, or `training.sampling.ImageSource`."""
+
+    def validation(self, limit: int) -> Patches: ...
+
+    def batches(
+        self, planes: Collection[str], batch_size: int, seed: int, start: int, worker: int, workers: int, /
+    ) -> Iterator[Patches]: ...
+
+
+class Order(NamedTuple):
+    """Which batches a worker takes from a source: the arguments of `Source.batches`."""
+
+    planes: Collection[str]
+    batch_size: int
+    seed: int
+    start: int
+    worker: int
+    workers: int
+
+
 @dataclasses.dataclass(frozen=True)
 class Task:
-    """One stage's work. `losses` takes the model's outputs and the planes, in that order."""
+    """One stage's work. `losses` takes the model's outputs and the planes, and scores those in `outputs`."""
 
     model: keras.Model
     optimizer: keras.optimizers.Optimizer
     losses: Callable[[Tensors, Tensors], dict[str, Any]]
+    outputs: tuple[str, ...]
 
 
 class Stepper(Protocol):
-    def step(self, patches: Patches, rate: float, clock: float) -> tuple[dict[str, float], float]:
-        """Learns from this worker's part of a batch.
+    def steps(self, rates: Sequence[float]) -> dict[str, float]:
+        """Learns from the next batches, one at each rate, and waits for the devices only at the end.
 
         Returns:
-            The losses and `clock`, as means over the workers, so that all make the same decisions.
+            The losses, as means over those steps and all replicas.
         """
 
     def variables(self) -> contextlib.AbstractContextManager[None]:
@@ -43,11 +65,13 @@ class Engine(Protocol):
     Attributes:
         worker: this process's place among the `workers`; 0 is the chief, which alone writes files.
         replicas: copies of the model, over all workers.
+        devices: this worker's, in words.
     """
 
     worker: int
     workers: int
     replicas: int
+    devices: str
 
     def scope(self) -> contextlib.AbstractContextManager[None]:
         """Variables are made within it."""
@@ -55,7 +79,11 @@ class Engine(Protocol):
     def agreed(self, value: int) -> bool:
         """Whether every worker has the same value. All must ask together."""
 
-    def stepper(self, task: Task) -> Stepper: ...
+    def mean(self, value: float) -> float:
+        """The mean of a value over the workers, so that all make the same decisions. All must ask together."""
+
+    def stepper(self, task: Task, source: Source, order: Order) -> contextlib.AbstractContextManager[Stepper]:
+        """The source is read ahead until the context ends."""
 
 
 def start_engine(replicas: int | None = None) -> Engine:

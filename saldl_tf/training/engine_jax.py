@@ -1,7 +1,7 @@
 """Training steps under JAX, on one device, for machines that have no TensorFlow."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import jax
@@ -9,7 +9,8 @@ import numpy as np
 
 from pipelines.schema import Patches
 from saldl_tf.errors import InputError
-from saldl_tf.training.engine import Task
+from saldl_tf.training.engine import Order, Source, Task
+from saldl_tf.training.environment import warn_of_idle_gpu
 from saldl_tf.training.objective import Tensors, unit_scale
 
 
@@ -19,6 +20,10 @@ class JaxEngine:
     def __init__(self, replicas: int | None) -> None:
         if (replicas or 1) > 1:
             raise InputError(f"under JAX a run has one replica, not {replicas}")
+        device = jax.devices()[0]
+        self.devices = f"{device} ({device.device_kind}), under JAX"
+        if device.platform == "cpu":
+            warn_of_idle_gpu("JAX", 'pip install "jax[cuda12]"')
 
     def scope(self) -> contextlib.AbstractContextManager[None]:
         return contextlib.nullcontext()
@@ -26,15 +31,19 @@ class JaxEngine:
     def agreed(self, value: int) -> bool:
         return True
 
-    def stepper(self, task: Task) -> "_Stepper":
-        return _Stepper(task)
+    def mean(self, value: float) -> float:
+        return value
+
+    @contextlib.contextmanager
+    def stepper(self, task: Task, source: Source, order: Order) -> Iterator["_Stepper"]:
+        yield _Stepper(task, source.batches(*order))
 
 
 class _Stepper:
     """JAX steps are pure, so the values live here, and reach the Keras variables only on request."""
 
-    def __init__(self, task: Task) -> None:
-        self._task = task
+    def __init__(self, task: Task, batches: Iterator[Patches]) -> None:
+        self._task, self._batches = task, batches
         model, optimizer = task.model, task.optimizer
         self._variables = [model.trainable_variables, model.non_trainable_variables, optimizer.variables]
         self._rate_index = [variable.name for variable in optimizer.variables].index("learning_rate")
@@ -42,9 +51,13 @@ class _Stepper:
         self._read()
         self._step, self._predict = jax.jit(self._pure_step), jax.jit(self._outputs)
 
-    def step(self, patches: Patches, rate: float, clock: float) -> tuple[dict[str, float], float]:
-        self._values, losses = self._step(self._values, patches, np.float32(rate))
-        return {name: float(loss) for name, loss in jax.device_get(losses).items()}, clock
+    def steps(self, rates: Sequence[float]) -> dict[str, float]:
+        pending = []
+        for rate in rates:
+            self._values, losses = self._step(self._values, next(self._batches), np.float32(rate))
+            pending.append(losses)
+        done = jax.device_get(pending)
+        return {name: float(np.mean([losses[name] for losses in done])) for name in done[0]}
 
     @contextlib.contextmanager
     def variables(self) -> Iterator[None]:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,9 @@ import tensorflow as tf
 
 from pipelines.schema import Patches
 from saldl_tf.errors import InputError
-from saldl_tf.training.engine import Task
+from saldl_tf.training.engine import Order, Source, Task
+from saldl_tf.training.environment import warn_of_idle_gpu
+from saldl_tf.training.feeding import replica_batches
 from saldl_tf.training.objective import Tensors, unit_scale
 
 
@@ -27,6 +30,8 @@ class TensorFlowEngine:
             raise InputError(f"asked for {replicas} replicas, but there are {len(gpus)} GPUs")
         if gpus:
             tf.config.set_visible_devices(gpus[:replicas], "GPU")
+        else:
+            warn_of_idle_gpu("TensorFlow", 'pip install "tensorflow[and-cuda]"')
         if os.environ.get("TF_CONFIG"):
             if not gpus and (replicas or 1) > 1:
                 raise InputError("with TF_CONFIG and no GPU, each worker is one replica; drop --replicas")
@@ -42,16 +47,31 @@ class TensorFlowEngine:
             devices = tf.config.list_logical_devices("GPU" if gpus else "CPU")[: replicas or len(gpus) or 1]
             self.strategy = tf.distribute.MirroredStrategy(devices)
         self.replicas = self.strategy.num_replicas_in_sync
+        names = [device.rsplit("device:", 1)[-1] for device in self.strategy.extended.worker_devices]
+        kinds = {tf.config.experimental.get_device_details(gpu).get("device_name") for gpu in gpus[:replicas]}
+        self.devices = ", ".join(names) + "".join(f" ({kind})" for kind in kinds if kind)
 
     def scope(self) -> contextlib.AbstractContextManager[None]:
         return self.strategy.scope()
 
     def agreed(self, value: int) -> bool:
-        values = self.strategy.gather(self.strategy.run(lambda: tf.constant([value], tf.int64)), axis=0)
-        return len(set(values.numpy())) == 1
+        return len(set(self._gather(tf.constant([value], tf.int64)))) == 1
 
-    def stepper(self, task: Task) -> "_Stepper":
-        return _Stepper(self, task)
+    def mean(self, value: float) -> float:
+        return float(self._gather(tf.constant([value], tf.float64)).mean()) if self.workers > 1 else value
+
+    @contextlib.contextmanager
+    def stepper(self, task: Task, source: Source, order: Order) -> Iterator["_Stepper"]:
+        with replica_batches(source, order, self.replicas // self.workers) as dataset:
+            # The dataset is this worker's shard already. The strategy deals it out and prefetches it.
+            batches = iter(self.strategy.distribute_datasets_from_function(lambda _: dataset))
+            try:
+                yield _Stepper(self.strategy, task, batches)
+            except (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError) as error:
+                raise InputError("lost a worker; run the same command on every worker to go on") from error
+
+    def _gather(self, value: tf.Tensor) -> np.ndarray:
+        return self.strategy.gather(self.strategy.run(tf.identity, (value,)), axis=0).numpy()
 
 
 def _place_in_cluster(config: str) -> tuple[int, int]:
@@ -65,20 +85,18 @@ def _place_in_cluster(config: str) -> tuple[int, int]:
 
 
 class _Stepper:
-    def __init__(self, engine: TensorFlowEngine, task: Task) -> None:
-        self._engine, self._task = engine, task
-        self._step: Any = None
+    def __init__(self, strategy: tf.distribute.Strategy, task: Task, batches: Iterator[Any]) -> None:
+        self._strategy, self._task = strategy, task
+        self._steps = tf.function(self._loop, autograph=False, reduce_retracing=True)
+        self._batches = batches
         self._predict = tf.function(lambda patches: self._outputs(unit_scale(patches)), autograph=False)
+        self._concrete: Any = None
 
-    def step(self, patches: Patches, rate: float, clock: float) -> tuple[dict[str, float], float]:
-        inputs = {name: tf.constant(plane) for name, plane in patches.items()}, tf.constant([rate, clock])
-        if self._step is None:  # A concrete function skips matching its arguments on each call.
-            self._step = tf.function(self._on_all_replicas, autograph=False).get_concrete_function(*inputs)
-        try:
-            means = self._step(*inputs)
-        except (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError) as error:
-            raise InputError("lost a worker; run the same command on every worker to go on") from error
-        return {name: float(loss) for name, loss in means[0].items()}, float(means[1])
+    def steps(self, rates: Sequence[float]) -> dict[str, float]:
+        if self._concrete is None:
+            self._concrete = self._steps.get_concrete_function(self._batches, tf.TensorSpec([None]))
+        means = self._concrete(self._batches, tf.constant(rates, tf.float32))
+        return dict(zip(self._task.outputs, means.numpy().tolist(), strict=True))
 
     def variables(self) -> contextlib.AbstractContextManager[None]:
         return contextlib.nullcontext()
@@ -89,22 +107,22 @@ class _Stepper:
     def _outputs(self, planes: Tensors) -> Tensors:
         return self._task.model({name: planes[name] for name in self._task.model.input})
 
-    def _on_all_replicas(self, patches: Tensors, scalars: tf.Tensor) -> Any:
-        strategy = self._engine.strategy
-        self._task.optimizer.learning_rate = scalars[0]
-        results = strategy.run(self._on_one_replica, (patches, scalars[1]))
-        return tf.nest.map_structure(lambda value: strategy.reduce("MEAN", value, None), results)
+    def _loop(self, batches: Iterator[Any], rates: tf.Tensor) -> tf.Tensor:
+        def step(index: tf.Tensor, sums: Any) -> Any:
+            self._task.optimizer.learning_rate = rates[index]
+            return index + 1, self._strategy.run(self._on_one_replica, (next(batches), sums))
 
-    def _on_one_replica(self, patches: Tensors, clock: tf.Tensor) -> Any:
-        replicas = self._engine.replicas
-        local = replicas // self._engine.workers
-        index = tf.distribute.get_replica_context().replica_id_in_sync_group % local
-        planes = unit_scale(
-            {name: tf.reshape(plane, (local, -1, *plane.shape[1:]))[index] for name, plane in patches.items()}
-        )
+        count = tf.size(rates)
+        zeros = self._strategy.run(lambda: tf.zeros(len(self._task.outputs)))
+        _, sums = tf.while_loop(lambda index, _: index < count, step, (0, zeros), parallel_iterations=1)
+        return self._strategy.reduce("MEAN", sums, None) / tf.cast(count, tf.float32)
+
+    def _on_one_replica(self, patches: Tensors, sums: tf.Tensor) -> tf.Tensor:
+        planes = unit_scale(patches)
         with tf.GradientTape() as tape:
             losses = self._task.losses(self._outputs(planes), planes)
-            loss = sum(losses.values()) / replicas  # The optimiser adds the replicas' gradients.
+            # The optimiser adds the replicas' gradients.
+            loss = sum(losses.values()) / self._strategy.num_replicas_in_sync
         weights = self._task.model.trainable_variables
         self._task.optimizer.apply(tape.gradient(loss, weights), weights)
-        return losses, tf.identity(clock)
+        return sums + tf.stack([losses[name] for name in self._task.outputs])

@@ -2,12 +2,20 @@
 
 import contextlib
 import importlib.util
+import logging
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 
 from saldl_tf.errors import InputError
+
+log = logging.getLogger(__name__)
+
+_DEVICE_FILES = Path("/dev")
+_start_up: list[str] = []  # What the backend said as it loaded.
 
 
 def check_installed() -> None:
@@ -26,6 +34,8 @@ def load_backend() -> None:
     check_installed()
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # Or a run takes all of each GPU's memory.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     with _holding_stderr():
         import keras
 
@@ -36,18 +46,32 @@ def load_backend() -> None:
             tf.config.list_physical_devices()
 
 
+def warn_of_idle_gpu(backend: str, remedy: str) -> None:
+    """For a run on the CPU: says so if the machine has an NVIDIA GPU that the user did not hide."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not any(_DEVICE_FILES.glob("nvidia[0-9]*")):
+        return
+    reasons = [line for line in _start_up if re.search("cuda|cudnn|cuinit|gpu", line, re.IGNORECASE)]
+    advice = f"Try {remedy}; TF_CPP_MIN_LOG_LEVEL=0 shows CUDA's messages"
+    lines = [f"this machine has a GPU, but {backend} cannot use it, so the CPU trains. {advice}", *reasons]
+    log.warning("\n  ".join(lines))
+
+
 @contextlib.contextmanager
 def _holding_stderr() -> Iterator[None]:
-    """TensorFlow's first lines ignore its log level. They are shown only if loading fails."""
-    stderr = os.dup(2)
+    """TensorFlow's first lines ignore its log level. They are shown if loading fails, or at level 0."""
+    stderr, shown = os.dup(2), True
     with tempfile.TemporaryFile() as held:
         os.dup2(held.fileno(), 2)
         try:
             yield
-            held.truncate(0)
+            shown = os.environ["TF_CPP_MIN_LOG_LEVEL"] == "0"
         finally:
             sys.stderr.flush()
             os.dup2(stderr, 2)
             os.close(stderr)
             held.seek(0)
-            sys.stderr.write(held.read().decode(errors="replace"))
+            said = held.read().decode(errors="replace")
+            if shown:
+                sys.stderr.write(said)
+            else:
+                _start_up.extend(said.splitlines())

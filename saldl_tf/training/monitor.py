@@ -36,10 +36,11 @@ class Monitor:
         self._writer = SummaryWriter(str(logs / stage.name), purge_step=first_step + 1, flush_secs=10)
         self._start_window()
 
-    def record(self, losses: dict[str, float], patches: int) -> None:
+    def record(self, losses: dict[str, float], steps: int, batch_size: int) -> None:
+        """Takes the mean losses of so many steps."""
         for name, loss in losses.items():
-            self._losses[name].append(loss)
-        self._patches += patches
+            self._losses[name] += [loss] * steps
+        self._patches += steps * batch_size
 
     def write_curves(self, step: int, rate: float) -> None:
         """Writes the means since the last call."""

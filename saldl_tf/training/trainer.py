@@ -8,15 +8,13 @@ import math
 import time
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Protocol
 
 import keras
 
-from pipelines.schema import Patches
 from saldl_tf.errors import InputError
 from saldl_tf.models.layers import Unfold
 from saldl_tf.models.recipe import Method, Stage
-from saldl_tf.training.engine import Engine, Stepper, Task
+from saldl_tf.training.engine import Engine, Order, Source, Stepper, Task
 from saldl_tf.training.monitor import Monitor
 from saldl_tf.training.objective import learning_rate, make_optimizer, stage_losses
 from saldl_tf.training.run import Checkpoint, Position, Recipe, Run
@@ -26,16 +24,7 @@ log = logging.getLogger(__name__)
 
 _VALIDATION_PIXELS = 2**19
 _STEPS_PER_POINT = 50
-
-
-class Source(Protocol):
-    """Where patches come from: `pipelines.reader.Records`, or `training.sampling.ImageSource`."""
-
-    def validation(self, limit: int) -> Patches: ...
-
-    def batches(
-        self, planes: Collection[str], batch_size: int, seed: int, start: int, worker: int, workers: int
-    ) -> Iterator[Patches]: ...
+_BURST_SECONDS = 1.0  # The longest that the devices go on unwatched, unless one step takes longer.
 
 
 @dataclasses.dataclass
@@ -88,6 +77,9 @@ class Trainer:
         position = checkpoint.position if checkpoint else Position()
         if not self.engine.agreed(position.stage << 40 | position.step):
             raise InputError(f"{self.run.folder}: the workers see different checkpoints; it must be shared")
+        if position.stage < len(self.method.stages):
+            cluster = f", as worker {self.engine.worker} of {self.engine.workers}" * (self.engine.workers > 1)
+            log.info("training on %s%s", self.engine.devices, cluster)
         if checkpoint:
             checkpoint.restore("model", self.weights)
             log.info("going on from stage %d, step %d", position.stage + 1, position.step)
@@ -108,7 +100,8 @@ class Trainer:
             model = keras.Model(self.model.input, {name: self.model.output[name] for name in shown})
             optimizer = make_optimizer(self.preset)
             optimizer.build(model.trainable_variables)
-        return Task(model, optimizer, functools.partial(stage_losses, stage=stage, preset=self.preset))
+        losses = functools.partial(stage_losses, stage=stage, preset=self.preset)
+        return Task(model, optimizer, losses, tuple(stage.targets))
 
     def _planes(self, stage: Stage) -> set[str]:
         return {*self.model.input, *stage.targets.values()}
@@ -121,62 +114,78 @@ class Trainer:
                 f"{self.recipe.init}: not weights of {self.method.name} at the {self.recipe.preset_name} size"
             ) from error
 
-    def _progress(self, stage: Stage, position: Position) -> float:
+    def _progress(self, stage: Stage, step: int, seconds: float) -> float:
         if self.preset.steps:
-            return position.step / self.preset.steps
+            return step / self.preset.steps
         assert self.preset.minutes
         share = stage.share / sum(other.share for other in self.method.stages)
-        return min(1, position.seconds / (60 * self.preset.minutes * share))
+        return min(1, seconds / (60 * self.preset.minutes * share))
 
     def _train_stage(self, position: Position, checkpoint: Checkpoint | None) -> Position:
         stage, engine = self.method.stages[position.stage], self.engine
         task = self.task(stage)
         if checkpoint:
             checkpoint.restore("optimizer", task.optimizer.variables)
-        stepper = engine.stepper(task)
-        batches = self.source.batches(
+        order = Order(
             self._planes(stage),
             self.preset.batch_size // engine.workers,
             self.recipe.seed * len(self.method.stages) + position.stage,
             *(position.step, engine.worker, engine.workers),
         )
         with contextlib.ExitStack() as stack:
+            stepper = stack.enter_context(engine.stepper(task, self.source, order))
             monitor = None
             if self.chief:
                 labelled = self.preset.loss == "cross-entropy"
                 monitor = Monitor(self.run.logs, stage, self.validation, position.step, labelled)
                 stack.callback(monitor.close)
             saved = time.perf_counter()
-            for losses, rate in self._steps(stage, task, stepper, batches, position):
+            for losses, rates in self._bursts(stage, task, stepper, position):
                 if not monitor:
                     continue
-                monitor.record(losses, self.preset.batch_size)
-                progress = self._progress(stage, position)
+                monitor.record(losses, len(rates), self.preset.batch_size)
+                progress = self._progress(stage, position.step, position.seconds)
                 due = progress >= 1 or time.perf_counter() - saved >= self.checkpoint_seconds
                 if due or position.step % _STEPS_PER_POINT == 0:
-                    monitor.write_curves(position.step, rate)
+                    monitor.write_curves(position.step, rates[-1])
                 if due:
                     scores = monitor.validate(stepper, position.step, progress)
                     self._save(stage, task, stepper, position, scores)
                     saved = time.perf_counter()
         return Position(position.stage + 1, finished=position.finished)
 
-    def _steps(
-        self, stage: Stage, task: Task, stepper: Stepper, batches: Iterator[Patches], position: Position
-    ) -> Iterator[tuple[dict[str, float], float]]:
-        """Takes steps until the stage is over, moving `position`. Yields each one's losses and rate."""
+    def _bursts(
+        self, stage: Stage, task: Task, stepper: Stepper, position: Position
+    ) -> Iterator[tuple[dict[str, float], list[float]]]:
+        """Takes bursts of steps until the stage is over, moving `position`. Yields their losses and rates."""
         began = None  # The clock starts after the first step, which compiles.
-        while (progress := self._progress(stage, position)) < 1:
-            rate = learning_rate(self.preset, position.step, progress)
-            clock = position.seconds if began is None else time.perf_counter() - began
-            losses, position.seconds = stepper.step(next(batches), rate, clock)
-            began = began or time.perf_counter() - clock
-            position.step += 1
+        longest = self.engine.mean(min(_BURST_SECONDS, self.checkpoint_seconds))
+        while self._progress(stage, position.step, position.seconds) < 1:
+            rates = self._burst(stage, task, position, longest if began else 0)
+            losses = stepper.steps(rates)
+            began = began or time.perf_counter() - position.seconds
+            position.step += len(rates)
+            position.seconds = self.engine.mean(time.perf_counter() - began)
             _stop_unless_finite(losses.values(), stage, position)
             if isinstance(task.optimizer, Shampoo) and task.optimizer.turn_is_due(position.step):
                 with stepper.variables():
                     task.optimizer.turn()
-            yield losses, rate
+            yield losses, rates
+
+    def _burst(self, stage: Stage, task: Task, position: Position, seconds: float) -> list[float]:
+        """The rates of the steps up to the next that needs the host, or of those that fit in `seconds`."""
+        pace = position.seconds / (position.step - 1) if position.step > 1 else seconds
+        rates: list[float] = []
+        while (
+            progress := self._progress(
+                stage, step := position.step + len(rates), position.seconds + pace * len(rates)
+            )
+        ) < 1:
+            rates.append(learning_rate(self.preset, step, progress))
+            turns = isinstance(task.optimizer, Shampoo) and task.optimizer.turn_is_due(step + 1)
+            if turns or (step + 1) % _STEPS_PER_POINT == 0 or pace * len(rates) >= seconds:
+                break
+        return rates
 
     def _save(
         self, stage: Stage, task: Task, stepper: Stepper, position: Position, scores: dict[str, float]
@@ -184,7 +193,7 @@ class Trainer:
         with stepper.variables():
             # A step's loss is taken before its update, so it does not show that the update was sound.
             _stop_unless_finite([weight.numpy().sum() for weight in self.weights], stage, position)
-            if self._progress(stage, position) < 1:
+            if self._progress(stage, position.step, position.seconds) < 1:
                 self.run.save(position, model=self.weights, optimizer=task.optimizer.variables)
                 return
             summary = {"stage": stage.name, "steps": position.step, "seconds": round(position.seconds, 1)}
@@ -195,6 +204,6 @@ class Trainer:
 def _stop_unless_finite(values: Collection[float], stage: Stage, position: Position) -> None:
     if not math.isfinite(sum(values)):
         raise InputError(
-            f"the loss became NaN or infinite in stage {stage.name} at step {position.step}; the last "
+            f"the loss became NaN or infinite in stage {stage.name} by step {position.step}; the last "
             "checkpoint is kept. Start a new run with a lower --learning-rate"
         )
