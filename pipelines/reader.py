@@ -85,7 +85,9 @@ class Records:
         passes = tf.data.Dataset.range(first_pass, _PASSES).flat_map(_as_written(one_pass))
         options = tf.data.Options()
         options.autotune.enabled = False  # It would time every record at every stage.
-        return passes.skip(skipped * replicas).with_options(options)
+        # Workers that know it to be endless need not ask each other at every step whether it has ended.
+        endless = tf.data.experimental.assert_cardinality(tf.data.INFINITE_CARDINALITY)
+        return passes.skip(skipped * replicas).apply(endless).with_options(options)
 
     def batches(self, planes: Collection[str], *order: int, **named: int) -> Iterator[Patches]:
         """What `training` gives for the same arguments, as NumPy arrays."""

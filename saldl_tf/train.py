@@ -43,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         )
     add("--output", type=Path, required=True, metavar="RUN", help="the run's folder")
     add("--model", default="saldl", help="a network's name, or a .py file that defines METHOD")
-    add("--preset", default="compact", help="paper, compact (the default) or smoke")
+    add("--preset", default="compact", help="paper, medium, compact (the default) or smoke")
     length = parser.add_mutually_exclusive_group()
     length.add_argument("--minutes", type=positive(float), help="training time, all stages together")
     length.add_argument("--steps", type=positive(int), help="steps in each stage")
@@ -55,6 +55,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--replicas", type=positive(int), help="GPUs to use (default: all); with none, logical CPU devices")
     add("--bfloat16", action="store_true", help="mixed precision, which is faster on a recent GPU")
     add(
+        "--data-workers",
         "--drawers",
         type=positive(int),
         metavar="N",
@@ -89,11 +90,13 @@ def _train(flags: Namespace) -> None:
 
 def _preset(method: "Method", run: "Run", weights: Path | None, flags: Namespace) -> "Preset":
     """Presets change between releases. A run keeps its own, and earlier weights keep their size."""
-    from saldl_tf.training.run import trained_size
+    from saldl_tf.models.recipe import Size
+    from saldl_tf.training.run import trained_as
 
     preset = look_up(method.presets, flags.preset, f"preset of {method.name}")
-    if weights and (size := trained_size(weights, flags.preset)):
-        preset = dataclasses.replace(preset, size=size)
+    earlier = trained_as(weights) if weights else {}
+    if earlier.get("model") == method.name or earlier.get("preset_name") == flags.preset:
+        preset = dataclasses.replace(preset, size=Size(**earlier["preset"]["size"]))
     if run.is_begun() and (recipe := run.recipe()).preset_name == flags.preset:
         preset = recipe.preset
     names = "batch_size", "patch_size", "learning_rate", "bfloat16"
@@ -120,10 +123,14 @@ def _source(method: "Method", preset: "Preset", flags: Namespace) -> tuple["Sour
             flags.screened,
             flags.unscreened,
         )
-        if flags.drawers:
-            return ReplaySource(images, flags.drawers), images.identity | {"reused": True}, preset.patch_size
+        if flags.data_workers:
+            return (
+                ReplaySource(images, flags.data_workers),
+                images.identity | {"reused": True},
+                preset.patch_size,
+            )
         return images, images.identity, preset.patch_size
-    for name in ("validation", "patch_size", "drawers", "screened", "unscreened"):
+    for name in ("validation", "patch_size", "data_workers", "screened", "unscreened"):
         if getattr(flags, name):
             raise InputError(f"--{name.replace('_', '-')} goes with --images; records hold finished patches")
     from pipelines.reader import Records

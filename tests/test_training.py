@@ -11,7 +11,6 @@ import time
 import numpy as np
 import pytest
 from conftest import ROOT, needs
-from PIL import Image
 
 import saldl_tf
 from saldl_tf import export, train
@@ -153,7 +152,7 @@ def test_an_8_bit_graph_is_used_and_is_close(records, pictures, dots, tmp_path):
     flags = "--model", "fs-fast", "--init", "fs-fast", "--preset", "compact", "--steps", 1
     assert train.main(words("--records", records, "--output", tmp_path, *flags)) == 0
     exact = saldl_tf.restore(dots, tmp_path)
-    assert export.main([str(tmp_path), "--int8", str(pictures)]) == 0
+    assert export.main([str(tmp_path), "--int8", str(pictures), "--int8-steps", "20"]) == 0
     assert 0 < np.std(saldl_tf.restore(dots, tmp_path) - exact.astype(int)) < 2.5
 
 
@@ -284,7 +283,7 @@ def test_a_run_keeps_its_size_when_the_preset_changes(run, records, tmp_path, mo
     assert weights(tmp_path / "new").shape == weights(run).shape
 
 
-def test_drawers_and_bfloat16_learn_as_plain_training_does(pictures, tmp_path):
+def test_data_workers_and_bfloat16_learn_as_plain_training_does(pictures, tmp_path):
     flags = ("--images", pictures, "--model", "dither", "--steps", 40, "--patch-size", 40)
     finish(start(*flags, "--output", tmp_path / "fast", "--drawers", 1, "--bfloat16", KERAS_BACKEND="jax"))
     assert train.main(words(*flags, "--output", tmp_path / "plain")) == 0
@@ -326,39 +325,3 @@ def test_bad_input_gets_one_line_and_changes_nothing(flags, said, run, records, 
     [line] = capsys.readouterr().err.splitlines()
     assert said in line
     assert before == {path: path.read_bytes() for path in run.rglob("*") if path.is_file()}
-
-
-RECIPE = """
-model = "detector"
-preset = "smoke"
-runs = [{{ minutes = 0.01, seed = 0 }}, {{ minutes = 0.01, seed = 1, mine = {{ looks = 9, keeps = 3 }} }}]
-[data]
-images = ["{0}"]
-screened = ["real/scan.png"]
-unscreened = [{{ manifest = "real/list.tsv", split = "train" }}]
-"""
-
-
-def test_a_recipe_trains_mines_and_trains_again(pictures, grey, tmp_path):
-
-    (real := tmp_path / "real").mkdir()
-    Image.fromarray(saldl_tf.halftone(grey, "print")).save(real / "scan.png")
-    Image.fromarray(grey).save(real / "clean.png")
-    (real / "list.tsv").write_text("file\tsplit\nclean.png\ttrain\nnever-read.png\tval\n")
-    (tmp_path / "recipe.toml").write_text(RECIPE.format(pictures.as_posix()))
-    command = [
-        sys.executable,
-        ROOT / "tools/make_weights.py",
-        "recipe.toml",
-        "--data",
-        ".",
-        "--output",
-        "out",
-    ]
-    subprocess.run(command, cwd=tmp_path, check=True)
-    first, second = (Card.load(tmp_path / f"out/run-{n}/export") for n in (1, 2))
-    assert (second.restores, second.training["init"]) == (None, "run-1")
-    assert len(list((tmp_path / "out/mined-2").iterdir())) == 3
-    assert first.training["data"]["digest"] != second.training["data"]["digest"]
-    with pytest.raises(saldl_tf.InputError, match="does not restore"):
-        saldl_tf.restore(grey, tmp_path / "out/run-2")

@@ -3,6 +3,7 @@
 Runs are kept in the output folder, so the same command goes on after an interruption.
 """
 
+import itertools
 import subprocess
 import sys
 from argparse import Namespace
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from saldl_tf import train
 from saldl_tf.cli import shell
 from saldl_tf.evaluation.residuals import residual_counts, spread
 from saldl_tf.evaluation.scoring import Case, Result, evaluate, find_cases
@@ -34,31 +36,19 @@ def run_folder(flags: Namespace, network: str, seed: int) -> str:
     return str(flags.output / f"{network}-seed{seed}")
 
 
-def train(flags: Namespace) -> None:
+def train_all(flags: Namespace) -> int:
+    """Returns the exit status of the first run that fails, or 0."""
     images = ["--images", *map(str, flags.images)]
     common = [*images, "--preset", flags.preset]
     common += ["--validation", *map(str, flags.validation)] if flags.validation else []
     common += ["--minutes", str(flags.minutes)] if flags.minutes else []
-    commands = [
-        [
-            "-m",
-            "saldl_tf.train",
-            *common,
-            f"--model={network}",
-            f"--seed={seed}",
-            "--output",
-            run_folder(flags, network, seed),
-        ]
-        for seed in range(flags.seeds)
-        for network in NETWORKS
-    ]
-    if not (flags.output / "lld").exists():
-        commands.append(
-            [str(Path(__file__).with_name("fit_lld.py")), *images, "--output", str(flags.output / "lld")]
-        )
-    for command in commands:
-        if status := subprocess.run([sys.executable, *command], check=False).returncode:
-            sys.exit(status)
+    for seed, network in itertools.product(range(flags.seeds), NETWORKS):
+        own = [f"--model={network}", f"--seed={seed}", "--output", run_folder(flags, network, seed)]
+        if status := train.main([*common, *own]):
+            return status
+    if (fit := flags.output / "lld").exists():
+        return 0
+    return subprocess.call([sys.executable, Path(__file__).with_name("fit_lld.py"), *images, "--output", fit])
 
 
 def structure_map_error(run: str, cases: list[Case]) -> float:
@@ -103,11 +93,12 @@ def tables(flags: Namespace, folder: Path) -> tuple[Rows, Rows]:
     return scores, claims
 
 
-def compare(flags: Namespace) -> None:
+def compare(flags: Namespace) -> int:
     find_cases(flags.test)  # A mistyped folder should not show only after hours of training.
-    if flags.images:
-        train(flags)
+    if flags.images and (status := train_all(flags)):
+        return status
     print("\n\n".join(markdown(rows) for folder in flags.test for rows in tables(flags, folder)))
+    return 0
 
 
 if __name__ == "__main__":

@@ -80,7 +80,7 @@ class Engine(Protocol):
         """Whether every worker has the same value. All must ask together."""
 
     def mean(self, value: float) -> float:
-        """The mean of a value over the workers, so that all make the same decisions. All must ask together."""
+        """A value's mean over the workers, so that all make the same decisions. All must ask together."""
 
     def stepper(self, task: Task, source: Source, order: Order) -> contextlib.AbstractContextManager[Stepper]:
         """The source is read ahead until the context ends."""

@@ -23,7 +23,7 @@ class JaxEngine:
         device = jax.devices()[0]
         self.devices = f"{device} ({device.device_kind}), under JAX"
         if device.platform == "cpu":
-            warn_of_idle_gpu("JAX", 'pip install "jax[cuda12]"')
+            warn_of_idle_gpu("JAX", "jax[cuda12]")
 
     def scope(self) -> contextlib.AbstractContextManager[None]:
         return contextlib.nullcontext()

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -31,7 +32,7 @@ class TensorFlowEngine:
         if gpus:
             tf.config.set_visible_devices(gpus[:replicas], "GPU")
         else:
-            warn_of_idle_gpu("TensorFlow", 'pip install "tensorflow[and-cuda]"')
+            warn_of_idle_gpu("TensorFlow", "tensorflow[and-cuda]")
         if os.environ.get("TF_CONFIG"):
             if not gpus and (replicas or 1) > 1:
                 raise InputError("with TF_CONFIG and no GPU, each worker is one replica; drop --replicas")
@@ -63,15 +64,21 @@ class TensorFlowEngine:
     @contextlib.contextmanager
     def stepper(self, task: Task, source: Source, order: Order) -> Iterator["_Stepper"]:
         with replica_batches(source, order, self.replicas // self.workers) as dataset:
-            # The dataset is this worker's shard already. The strategy deals it out and prefetches it.
-            batches = iter(self.strategy.distribute_datasets_from_function(lambda _: dataset))
-            try:
-                yield _Stepper(self.strategy, task, batches)
-            except (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError) as error:
-                raise InputError("lost a worker; run the same command on every worker to go on") from error
+            stepper = _Stepper(self.strategy, task, dataset)
+            with contextlib.closing(stepper), _naming_a_lost_worker():
+                yield stepper
 
     def _gather(self, value: tf.Tensor) -> np.ndarray:
-        return self.strategy.gather(self.strategy.run(tf.identity, (value,)), axis=0).numpy()
+        with _naming_a_lost_worker():
+            return self.strategy.gather(self.strategy.run(tf.identity, (value,)), axis=0).numpy()
+
+
+@contextlib.contextmanager
+def _naming_a_lost_worker() -> Iterator[None]:
+    try:
+        yield
+    except (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError) as error:
+        raise InputError("lost a worker; run the same command on every worker to go on") from error
 
 
 def _place_in_cluster(config: str) -> tuple[int, int]:
@@ -85,17 +92,16 @@ def _place_in_cluster(config: str) -> tuple[int, int]:
 
 
 class _Stepper:
-    def __init__(self, strategy: tf.distribute.Strategy, task: Task, batches: Iterator[Any]) -> None:
+    def __init__(self, strategy: tf.distribute.Strategy, task: Task, dataset: tf.data.Dataset) -> None:
         self._strategy, self._task = strategy, task
-        self._steps = tf.function(self._loop, autograph=False, reduce_retracing=True)
-        self._batches = batches
+        # The dataset is this worker's shard already. The strategy deals it out and prefetches it.
+        self._batches = iter(strategy.distribute_datasets_from_function(lambda _: dataset))
         self._predict = tf.function(lambda patches: self._outputs(unit_scale(patches)), autograph=False)
-        self._concrete: Any = None
+        loop = tf.function(self._loop, autograph=False)
+        self._steps = loop.get_concrete_function(self._batches, tf.TensorSpec([None]))
 
     def steps(self, rates: Sequence[float]) -> dict[str, float]:
-        if self._concrete is None:
-            self._concrete = self._steps.get_concrete_function(self._batches, tf.TensorSpec([None]))
-        means = self._concrete(self._batches, tf.constant(rates, tf.float32))
+        means = self._steps(self._batches, tf.constant(rates, tf.float32))
         return dict(zip(self._task.outputs, means.numpy().tolist(), strict=True))
 
     def variables(self) -> contextlib.AbstractContextManager[None]:
@@ -103,6 +109,15 @@ class _Stepper:
 
     def predict(self, patches: Patches) -> dict[str, np.ndarray]:
         return {name: output.numpy() for name, output in self._predict(patches).items()}
+
+    def close(self) -> None:
+        """Frees the iterator on another thread.
+
+        On a busy core, TensorFlow can then wait up to a minute for each device's autotuning thread to wake.
+        """
+        last_reference = [self._batches]
+        del self._batches
+        threading.Thread(target=last_reference.clear).start()
 
     def _outputs(self, planes: Tensors) -> Tensors:
         return self._task.model({name: planes[name] for name in self._task.model.input})

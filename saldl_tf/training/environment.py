@@ -46,14 +46,24 @@ def load_backend() -> None:
             tf.config.list_physical_devices()
 
 
-def warn_of_idle_gpu(backend: str, remedy: str) -> None:
-    """For a run on the CPU: says so if the machine has an NVIDIA GPU that the user did not hide."""
-    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not any(_DEVICE_FILES.glob("nvidia[0-9]*")):
+def has_gpu() -> bool:
+    """Whether the machine has an NVIDIA GPU that the user did not hide. A backend may yet fail to use it."""
+    return os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1") and any(
+        _DEVICE_FILES.glob("nvidia[0-9]*")
+    )
+
+
+def warn_of_idle_gpu(backend: str, package: str) -> None:
+    """For a run on the CPU. It passes on what the backend said of CUDA as it loaded."""
+    if not has_gpu():
         return
-    reasons = [line for line in _start_up if re.search("cuda|cudnn|cuinit|gpu", line, re.IGNORECASE)]
-    advice = f"Try {remedy}; TF_CPP_MIN_LOG_LEVEL=0 shows CUDA's messages"
-    lines = [f"this machine has a GPU, but {backend} cannot use it, so the CPU trains. {advice}", *reasons]
-    log.warning("\n  ".join(lines))
+    log.warning(
+        f"warning: this machine has a GPU that {backend} cannot use, so the CPU trains. "
+        f'Try pip install "{package}"; TF_CPP_MIN_LOG_LEVEL=0 shows the errors of CUDA'
+    )
+    for line in _start_up:
+        if re.search("cuda|cudnn|cuinit|gpu", line, re.IGNORECASE):
+            log.warning("  %s", line)
 
 
 @contextlib.contextmanager

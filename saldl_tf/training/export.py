@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import io
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,7 @@ def export_run(run: Run, method: Method) -> Path:
     checkpoint.restore("model", model.weights)
     with tempfile.TemporaryDirectory(dir=run.folder, prefix=".export-") as scratch:
         draft = Path(scratch, "new")
-        training = recipe.fields() | {"stages": checkpoint.position.finished}
+        training = recipe.fields() | {"source": recipe.source, "stages": checkpoint.position.finished}
         restores = look_up(EXAMPLES, method.examples, "kind of examples").restores
         export_model(
             model, draft, method.name, training=training, restores=restores, pure_reach=method.pure_reach
@@ -52,7 +53,8 @@ def export_model(model: keras.Model, folder: Path, name: str, **described: Any) 
     if keras.backend.backend() == "tensorflow":
         _write_saved_model(model, inputs, folder / SAVED_MODEL)
         _write_onnx(model, inputs, folder / ONNX)
-        _check_agreement(folder, inputs)
+        with _full_precision():
+            _check_agreement(folder, inputs)
 
 
 def _signature(inputs: dict[str, int], dtype: str) -> list[Any]:
@@ -91,6 +93,19 @@ def _write_onnx(model: keras.Model, inputs: dict[str, int], path: Path) -> None:
     with contextlib.redirect_stdout(io.StringIO()):
         proto, _ = tf2onnx.convert.from_function(graph, _signature(inputs, "float32"), opset=17)
     onnx.save(proto, path)
+
+
+@contextlib.contextmanager
+def _full_precision() -> Iterator[None]:
+    """A recent GPU convolves float32 as TF32, whose 10 bits can move a result by more than a grey level."""
+    import tensorflow as tf
+
+    allowed = tf.config.experimental.tensor_float_32_execution_enabled()
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+    try:
+        yield
+    finally:
+        tf.config.experimental.enable_tensor_float_32_execution(allowed)
 
 
 def _check_agreement(folder: Path, inputs: dict[str, int]) -> None:

@@ -2,14 +2,16 @@
 
 import contextlib
 import itertools
-import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import tensorflow as tf
 
 from pipelines.reader import Records
 from pipelines.schema import Patches
 from saldl_tf.training.engine import Order, Source
+
+_QUEUED_BATCHES = 4
 
 
 @contextlib.contextmanager
@@ -18,31 +20,37 @@ def replica_batches(source: Source, order: Order, replicas: int) -> Iterator[tf.
     if isinstance(source, Records):
         with source.naming_damage():
             yield source.training(*order, replicas)
-        return
-    batches = source.batches(*order)
+    else:
+        with _queued(source.batches(*order)) as dataset:
+            yield dataset.rebatch(order.batch_size // replicas, drop_remainder=True)
+
+
+@contextlib.contextmanager
+def _queued(batches: Iterator[Patches]) -> Iterator[tf.data.Dataset]:
+    """A thread of ours fills a queue that the dataset reads.
+
+    With `Dataset.from_generator`, TensorFlow's threads would go on calling Python after the stage, and an
+    error would come back as text.
+    """
     first = next(batches)
-    rest: Iterator[Patches] = itertools.chain([first], batches)
-    failures: list[Exception] = []  # tf.data would turn each into text.
-    reading = threading.Lock()
+    with tf.device("CPU:0"):
+        dtypes, shapes = zip(*((plane.dtype, plane.shape) for plane in first.values()), strict=True)
+        queue = tf.queue.FIFOQueue(_QUEUED_BATCHES, list(map(tf.as_dtype, dtypes)), shapes, names=list(first))
 
-    def drawn() -> Iterator[Patches]:
-        while True:
-            try:
-                with reading:
-                    batch = next(rest)
-            except StopIteration:
-                return
-            except Exception as error:
-                failures.append(error)
-                return
-            yield batch
+    def fill() -> None:
+        try:
+            with contextlib.suppress(tf.errors.CancelledError), tf.device("CPU:0"):
+                for batch in itertools.chain([first], batches):
+                    queue.enqueue(batch)
+        finally:
+            with contextlib.suppress(tf.errors.CancelledError):  # It is closed already.
+                queue.close()
 
-    signature = {name: tf.TensorSpec(plane.shape, plane.dtype) for name, plane in first.items()}
-    dataset = tf.data.Dataset.from_generator(drawn, output_signature=signature)
-    try:
-        yield dataset.rebatch(order.batch_size // replicas, drop_remainder=True)
-    except tf.errors.OutOfRangeError as error:
-        raise failures[0] if failures else error from None
-    finally:
-        with reading:  # Dropping the generator ends the threads and processes that draw for it.
-            rest = batches = iter(())
+    with ThreadPoolExecutor(1) as pool:
+        filling = pool.submit(fill)
+        try:
+            take = tf.autograph.experimental.do_not_convert(lambda _: queue.dequeue())
+            yield tf.data.Dataset.from_tensors(0).repeat().map(take)
+        finally:
+            queue.close(cancel_pending_enqueues=True)
+            filling.result()  # Its failure is the cause of the reader's.

@@ -29,7 +29,7 @@ class ReplaySource:
     """
 
     images: ImageSource
-    drawers: int
+    processes: int
 
     def validation(self, limit: int) -> Patches:
         return self.images.validation(limit)
@@ -40,10 +40,10 @@ class ReplaySource:
         sampler, rng = self.images.train, np.random.default_rng([seed, start, worker])
         kept: collections.deque[Patches] = collections.deque(maxlen=_GROUPS_KEPT)
         # A forked child would inherit the framework's threads in whatever state they are.
-        pool = ProcessPoolExecutor(self.drawers, multiprocessing.get_context("spawn"), _set_up, (sampler,))
+        pool = ProcessPoolExecutor(self.processes, multiprocessing.get_context("spawn"), _set_up, (sampler,))
         orders = (pool.submit(_draw, set(planes), seed, start, worker, n) for n in itertools.count())
         try:
-            coming = collections.deque(itertools.islice(orders, self.drawers + 1))
+            coming = collections.deque(itertools.islice(orders, self.processes + 1))
             while True:
                 if not kept or coming[0].done():
                     kept.append(coming.popleft().result())

@@ -25,7 +25,7 @@ class Recipe:
         model: a name from `models.methods.METHODS`, or the path of a file that defines `METHOD`.
             That path only tells runs apart: a run may come from anyone, so its file is never run.
         preset_name: the preset that `preset` is, before any flags changed it.
-        data: what identifies the training data.
+        data: what identifies the training data; for records, the settings of their manifest.
         init: the weights that the run starts from, as the user named them.
     """
 
@@ -35,6 +35,10 @@ class Recipe:
     data: dict[str, Any]
     seed: int = 0
     init: str | None = None
+
+    @property
+    def source(self) -> str:
+        return "records" if "shards" in self.data else "images"
 
     def fields(self) -> dict[str, Any]:
         return json.loads(json.dumps(dataclasses.asdict(self)))
@@ -136,10 +140,9 @@ class Run:
             raise InputError(f"{self._checkpoint}: is damaged ({error})") from error
 
 
-def trained_size(weights: Path, preset_name: str) -> Size | None:
-    """The size that a preset had when it trained the `.keras` file of an export."""
-    training = Card.load(weights.parent).training if weights.with_name(CARD).is_file() else {}
-    return Size(**training["preset"]["size"]) if training.get("preset_name") == preset_name else None
+def trained_as(weights: Path) -> dict[str, Any]:
+    """The fields of the recipe that made the `.keras` file of an export; none if it has no card."""
+    return Card.load(weights.parent).training if weights.with_name(CARD).is_file() else {}
 
 
 def _flat(fields: dict[str, Any], prefix: str = "") -> dict[str, Any]:

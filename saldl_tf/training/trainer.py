@@ -17,8 +17,9 @@ from saldl_tf.models.recipe import Method, Stage
 from saldl_tf.training.engine import Engine, Order, Source, Stepper, Task
 from saldl_tf.training.monitor import Monitor
 from saldl_tf.training.objective import learning_rate, make_optimizer, stage_losses
-from saldl_tf.training.run import Checkpoint, Position, Recipe, Run
+from saldl_tf.training.run import Checkpoint, Position, Recipe, Run, trained_as
 from saldl_tf.training.shampoo import Shampoo
+from saldl_tf.training.transfer import transfer_weights
 
 log = logging.getLogger(__name__)
 
@@ -108,7 +109,10 @@ class Trainer:
 
     def _load_start_weights(self, path: Path) -> None:
         try:
-            self.model.load_weights(path)
+            if trained_as(path).get("model", self.recipe.model) == self.recipe.model:
+                self.model.load_weights(path)
+            else:
+                transfer_weights(path, self.model)
         except ValueError as error:
             raise InputError(
                 f"{self.recipe.init}: not weights of {self.method.name} at the {self.recipe.preset_name} size"
@@ -197,6 +201,7 @@ class Trainer:
                 self.run.save(position, model=self.weights, optimizer=task.optimizer.variables)
                 return
             summary = {"stage": stage.name, "steps": position.step, "seconds": round(position.seconds, 1)}
+            summary |= {"replicas": self.engine.replicas}
             position.finished.append(summary | {name: round(score, 4) for name, score in scores.items()})
             self.run.save(Position(position.stage + 1, finished=position.finished), model=self.weights)
 
