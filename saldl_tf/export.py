@@ -28,9 +28,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument(
         "--int8-steps",
         type=int,
-        default=400,
+        default=300,
         metavar="N",
-        help="of training that graph with its rounding in place (default: 400)",
+        help="of training that graph with its rounding in place (default: 300)",
     )
     parser.set_defaults(command=_export)
     return shell.run(parser, argv)

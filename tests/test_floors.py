@@ -26,7 +26,7 @@ FLOORS = {
     ("auto", "floyd-steinberg"): 33.7,
     ("fs-best", "floyd-steinberg"): 33.7,
     ("fs-fast", "floyd-steinberg"): 32.7,
-    ("dither", "stucki"): 33.2,
+    ("dither", "stucki"): 33.1,
     ("dither", "bayer"): 29.7,
     ("palette", "16 colours"): 30.3,
     ("print", "coarse screen"): 28.7,

@@ -47,7 +47,7 @@ for words in (
     assert main(words.split()) == 0
 assert make_tfrecords.main("--images in --output records --patches 32".split()) == 0
 assert train.main("--records records --output run --model fs-fast --steps 1".split()) == 0
-assert export.main("run --int8 in".split()) == 0
+assert export.main("run --int8 in --int8-steps 2".split()) == 0
 """
 
 

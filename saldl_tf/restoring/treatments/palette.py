@@ -1,5 +1,6 @@
 """Restores a dither among several colours, and makes the conditioning of `palette`, in training too."""
 
+import dataclasses
 from collections.abc import Callable
 
 import numpy as np
@@ -12,12 +13,15 @@ from saldl_tf.restoring.treatments.tiled import Conditioning, Crop, Inference, S
 # Other tools' dithers to many close colours err by more than the gaps. Telling the model so gained 0.04 to
 # 0.17 dB at 32 to 256 colours, on eight validation pictures.
 _MANY, _NARROW, _WIDENING = 24, 16, 1.3
+_MOST_IN_8_BITS = 32  # The dither of more colours is so faint that the rounding costs over 0.05 dB.
 
 
 def treat(crop: Crop, halftone: Palette, style: Style) -> Treatment:
     grid = Grid.at(crop.corner, halftone.scale, halftone.offset)
     dots = grid.shrink(convert(crop.pixels, np.uint8))
     told = conditioning(dots, np.array(halftone.colours, np.uint8) if halftone.colours else None)
+    if len(halftone.colours) > _MOST_IN_8_BITS:
+        style = dataclasses.replace(style, floats=True)
     inference = Inference(style.model_for("palette", "palette"), dots, told, style.tone == "linear")
     return inference.treatment(crop.pixels.shape, grid)
 

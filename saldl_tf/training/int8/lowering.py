@@ -120,7 +120,7 @@ class _Lowering:
         windows = self._calibration.windows[id(layer.output)].reshape(-1, rows * columns, channels)
         levels = np.float32((windows - given.offset) / given.step).reshape(len(windows), -1)
         weights, steps = round_weights(
-            (kernel * np.reshape(given.step, (-1, 1))).reshape(-1, filters), levels
+            (kernel * np.reshape(given.step, (-1, 1))).reshape(-1, filters), levels, channels % 2 == 0
         )
         # The bias takes up the mean of what the rounding changed.
         wanted = windows.mean(0, float).ravel() @ kernel.reshape(-1, filters) + plus

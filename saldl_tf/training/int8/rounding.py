@@ -4,7 +4,9 @@ import dataclasses
 
 import numpy as np
 
-_LARGEST_WEIGHT = 63  # AVX2 adds two products of a feature and a weight in 16 bits, so a weight has 7.
+# AVX2 adds the products of each two neighbouring channels in 16 bits. With features of up to 255, that holds
+# if two weights of one sign come to no more than this.
+_LARGEST_PAIR = 127
 _DAMPING = 1e-3
 
 
@@ -31,7 +33,7 @@ class Levels:
         return np.array(self.step, np.float32), np.array(self.zero, np.uint8)
 
 
-def round_weights(weights: np.ndarray, windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def round_weights(weights: np.ndarray, windows: np.ndarray, paired: bool) -> tuple[np.ndarray, np.ndarray]:
     """Integers and a step for each filter, which change the filters' results on some windows least.
 
     Each weight's error is passed on to those that are not yet rounded, as far as their inputs can stand in
@@ -40,15 +42,23 @@ def round_weights(weights: np.ndarray, windows: np.ndarray) -> tuple[np.ndarray,
     Args:
         weights: `[inputs, filters]`.
         windows: `[count, inputs]`, in the steps of the features.
+        paired: whether inputs 0 and 1, 2 and 3 and so on stay neighbours. If not, any two may be.
     """
     centred = windows - windows.mean(0)
     covariance = (centred.T @ centred).astype(float) / len(windows)
     order = np.argsort(-covariance.diagonal(), kind="stable")
     covariance += np.eye(len(order)) * (_DAMPING * covariance.diagonal().mean() + 1 / 12)
     spread = np.linalg.cholesky(np.linalg.inv(covariance[np.ix_(order, order)])).T
-    steps = np.maximum(abs(weights).max(0), 1e-9) / _LARGEST_WEIGHT
-    left, rounded = weights[order] / steps, np.empty(weights.shape, np.int8)
+    pairs = weights.reshape(-1, 2, weights.shape[1]).sum(1) if paired else 2 * weights
+    steps = np.maximum(abs(np.vstack([weights, pairs])).max(0), 1e-9) / _LARGEST_PAIR
+    left, rounded = weights[order] / steps, np.zeros(weights.shape, int)
     for index, row in enumerate(order):
-        rounded[row] = left[index].round().clip(-_LARGEST_WEIGHT, _LARGEST_WEIGHT)
+        low, high = -(_LARGEST_PAIR // 2), _LARGEST_PAIR // 2
+        if paired:
+            low, high = (
+                -_LARGEST_PAIR - rounded[row ^ 1].clip(max=0),
+                _LARGEST_PAIR - rounded[row ^ 1].clip(0),
+            )
+        rounded[row] = left[index].round().clip(low, high)
         left[index:] -= np.outer(spread[index, index:] / spread[index, index], left[index] - rounded[row])
-    return rounded, steps
+    return rounded.astype(np.int8), steps
