@@ -4,6 +4,7 @@ The levels were chosen on the validation files that `docs/detection.md` lists. E
 """
 
 import dataclasses
+import functools
 
 import cv2
 import numpy as np
@@ -23,6 +24,7 @@ _FLAT, _MARKED = 3, 40  # A cell's spread in levels: at most on blank paper, and
 _OWN_SIDE = 7  # In cells, the least of a picture that is told from its neighbour.
 _ALIKE, _TYPICAL = 0.2, 0.75  # The likeness under which looks differ, and that at which they are of one kind.
 _GUTTER, _NARROWEST = 6, 64  # In pixels: the least gap between pictures, and from gap to gap.
+_LINES_AT_ONCE = 512
 _FIRST_PRINT = LOOKS.index("finest-print")
 
 
@@ -90,8 +92,7 @@ def split_at_gutters(area: Area, pixels: np.ndarray, period: int = 0) -> list[Ar
     """The parts of an area between which blank lines of `[H, W, C]` uint8 run from side to side."""
     crop = pixels[tuple(slice(CELL * span.start, CELL * span.stop) for span in area.box)]
     for axis in (0, 1):
-        low, high = (cv2.reduce(crop, 1 - axis, how) for how in (cv2.REDUCE_MIN, cv2.REDUCE_MAX))
-        starts, stops = runs((low == high).reshape(crop.shape[axis], -1).all(1))
+        starts, stops = runs(_blank_lines(crop.swapaxes(0, axis)))
         wide = (stops - starts >= max(_GUTTER, period)) & (starts > 0) & (stops < crop.shape[axis])
         # A coarse screen leaves blank lines too, but at every period.
         if not 0 < wide.sum() <= crop.shape[axis] / _NARROWEST:
@@ -102,6 +103,16 @@ def split_at_gutters(area: Area, pixels: np.ndarray, period: int = 0) -> list[Ar
             parts = (_tight(area.box, area.mask & side) for side in (before, ~before))
             return [piece for part in parts for piece in split_at_gutters(part, pixels, period)]
     return [area]
+
+
+def _blank_lines(lines: np.ndarray) -> np.ndarray:
+    """Which rows of `[H, W, C]` have one colour. Each look, closer than the last, rules most out."""
+    blank = np.ones(len(lines), bool)
+    for step in (127, 7, 1):
+        for first in range(0, len(lines), _LINES_AT_ONCE):
+            rows = first + np.flatnonzero(blank[first : first + _LINES_AT_ONCE])
+            blank[rows] = (lines[rows, ::step] == lines[rows, :1]).all((1, 2))
+    return blank
 
 
 def runs(flags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -213,7 +224,9 @@ def _stands_out(area: Area, host: Area, cells: CellMap) -> bool:
 
 def _likeness(looks: np.ndarray, other: np.ndarray) -> np.ndarray:
     """The share that chances in 255ths have in common, along the last axis."""
-    return np.minimum(looks, other).sum(-1) / 255
+    # A look at a time, since a page may have millions of cells.
+    common = (np.minimum(looks[..., n], share, dtype=np.float32) for n, share in enumerate(other))
+    return functools.reduce(np.add, common) / 255
 
 
 def _components(mask: np.ndarray, seeds: np.ndarray) -> list[Area]:

@@ -17,6 +17,8 @@ MOST_EVIDENCE = 7.0
 """Log odds are clipped here, so that a few cells cannot outvote their neighbours."""
 
 _TILE = 768
+# The network sees 80 pixels, but hardly heeds the last: this much changes 6 cells in 10,000 of real pages.
+_HALO = 32
 # A page with a palette of more colours than people draw with was quantised, and probably dithered.
 _MOST_DRAWN, _PALETTE_PRIOR = 48, 0.8
 
@@ -61,7 +63,10 @@ def map_cells(pixels: np.ndarray, workers: Workers, detector: Model | None = Non
         odds = np.log((verdict[..., 1] + 1e-9) / (verdict[..., 0] + 1e-9))
         evidence[cells], looks[cells] = odds.clip(-MOST_EVIDENCE, MOST_EVIDENCE), convert(chances, np.uint8)
 
-    workers.map(look, tiles(pixels.shape[0], pixels.shape[1], dataclasses.replace(model, tile=_TILE)))
+    card = dataclasses.replace(model.card, halo=_HALO)
+    workers.map(
+        look, tiles(pixels.shape[0], pixels.shape[1], dataclasses.replace(model, card=card, tile=_TILE))
+    )
     colours = few_colours(pixels) if pixels.shape[2] == 3 else None
     return CellMap(
         evidence, looks, spread, _PALETTE_PRIOR * (colours is not None and len(colours) > _MOST_DRAWN)

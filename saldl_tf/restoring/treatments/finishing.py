@@ -62,21 +62,30 @@ def _moire(tones: np.ndarray, grain: np.ndarray, waves: tuple[Wave, ...]) -> np.
     as a wave's is and an edge's is not, and it takes nothing from a place that has no detail.
     """
     side = 2 * round(0.5 / min(abs(wave.frequency) for wave in waves)) + 1
-    detail = tones - cv2.blur(cv2.blur(tones, (side, side)), (side, side))
+    least = math.hypot(*(wave.amplitude for wave in waves)) / 255
     height, width = tones.shape[:2]
-    cells = cv2.resize(abs(detail), (-(-width // _CELL), -(-height // _CELL)), interpolation=cv2.INTER_AREA)
-    even = cv2.resize(cv2.morphologyEx(cells, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)), (width, height))
-    limit = _HEADROOM * even + np.float32(math.hypot(*(wave.amplitude for wave in waves)) / 255)
-    detail = cv2.max(cv2.min(detail, limit), -limit) + grain
     size = cv2.getOptimalDFTSize(height), cv2.getOptimalDFTSize(width)
-    padded = cv2.copyMakeBorder(detail, 0, size[0] - height, 0, size[1] - width, cv2.BORDER_CONSTANT)
-    passed = _passband(size, waves)
-    planes = [
-        cv2.idft(cv2.dft(plane) * passed, flags=cv2.DFT_SCALE | cv2.DFT_REAL_OUTPUT)
-        for plane in cv2.split(padded)
-    ]
-    room = 2 * _HEADROOM * cv2.blur(abs(detail), (side, side))
-    return cv2.max(cv2.min(cv2.merge(planes)[:height, :width], room), -room)
+    passed, padded = _passband(size, waves), np.zeros(size, np.float32)
+
+    def of_channel(plane: np.ndarray, own_grain: np.ndarray) -> np.ndarray:
+        detail = plane - cv2.blur(cv2.blur(plane, (side, side)), (side, side))
+        cells = cv2.resize(
+            abs(detail), (-(-width // _CELL), -(-height // _CELL)), interpolation=cv2.INTER_AREA
+        )
+        even = cv2.morphologyEx(cells, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+        detail = _within(detail, cv2.resize(_HEADROOM * even + least, (width, height)))
+        padded[:height, :width] = np.add(detail, own_grain, out=detail)
+        notched = cv2.idft(cv2.dft(padded) * passed, flags=cv2.DFT_SCALE | cv2.DFT_REAL_OUTPUT)
+        return _within(notched[:height, :width], 2 * _HEADROOM * cv2.blur(abs(detail), (side, side)))
+
+    # A channel at a time stays in the cache.
+    return np.atleast_3d(cv2.merge(list(map(of_channel, cv2.split(tones), cv2.split(grain)))))
+
+
+def _within(values: np.ndarray, limit: np.ndarray) -> np.ndarray:
+    """Clipped to `-limit` and `limit`. Both are overwritten."""
+    np.minimum(values, limit, out=values)
+    return np.maximum(values, np.negative(limit, out=limit), out=values)
 
 
 @functools.lru_cache(8)

@@ -12,12 +12,11 @@ from PIL import PngImagePlugin
 from saldl_tf.files.formats.png.animation import SIGNATURE, chunk
 from saldl_tf.files.page import Metadata, Page
 from saldl_tf.files.tags import exif_block
-from saldl_tf.runtime.cores import share
+from saldl_tf.runtime.cores import share, usable
 
 _COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
 _END = b"".join(chunk(b"IEND", b""))
 _UP_FILTER = 2
-_CHUNK_BYTES = 2**24
 # libdeflate is twice as fast as zlib, but takes only a whole picture: on one core, and with a copy of it.
 _WHOLE_BYTES, _BAND_BYTES = 48_000_000, 2**21
 _ZLIB_HEADER, _ADLER_PRIME = b"\x78\x01", 65521
@@ -26,7 +25,7 @@ _ZLIB_HEADER, _ADLER_PRIME = b"\x78\x01", 65521
 def write_png(file: BinaryIO, pages: Iterable[Page], count: int, stamp: bytes) -> None:
     """More than one page makes an animation; they must then be alike in size and channels."""
 
-    def put(name: bytes, data: bytes | memoryview) -> None:
+    def put(name: bytes, data: bytes) -> None:
         file.writelines(chunk(name, data))
 
     sequence = 0
@@ -46,12 +45,11 @@ def write_png(file: BinaryIO, pages: Iterable[Page], count: int, stamp: bytes) -
             delay = round(metadata.milliseconds * scale / 1000)
             put(b"fcTL", struct.pack(">III8xHH2x", sequence, width, height, delay, scale))
             sequence += 1
-        data = memoryview(compressed_rows(samples, bilevel=page.bilevel, level=1))
-        for start in range(0, len(data), _CHUNK_BYTES):
+        for data in _deflated(samples, page.bilevel, 1):
             if index == 0:
-                put(b"IDAT", data[start : start + _CHUNK_BYTES])
+                put(b"IDAT", data)
             else:
-                put(b"fdAT", struct.pack(">I", sequence) + data[start : start + _CHUNK_BYTES])
+                put(b"fdAT", struct.pack(">I", sequence) + data)
                 sequence += 1
     file.write(_END)
     add_stamp(file, stamp)
@@ -67,10 +65,16 @@ def add_stamp(file: BinaryIO, stamp: bytes) -> None:
 
 def compressed_rows(samples: np.ndarray, *, bilevel: bool, level: int) -> bytes:
     """Filtered and deflated, as PDF also takes them."""
+    return b"".join(_deflated(samples, bilevel, level))
+
+
+def _deflated(samples: np.ndarray, bilevel: bool, level: int) -> Iterator[bytes]:
+    """One zlib stream, in parts."""
     if samples.nbytes <= _WHOLE_BYTES:
         import imagecodecs
 
-        return imagecodecs.deflate_encode(_filtered(samples, 0, len(samples), bilevel), level=level)
+        yield imagecodecs.deflate_encode(_filtered(samples, 0, len(samples), bilevel), level=level)
+        return
     rows, checksum = max(1, _BAND_BYTES // samples[0].nbytes), zlib.adler32(b"")
 
     def band(top: int) -> tuple[bytes, int, int]:
@@ -78,10 +82,13 @@ def compressed_rows(samples: np.ndarray, *, bilevel: bool, level: int) -> bytes:
         end = zlib.Z_FINISH if top + rows >= len(samples) else zlib.Z_SYNC_FLUSH
         return stream.compress(data) + stream.flush(end), zlib.adler32(data), data.nbytes
 
-    bands = share(band, range(0, len(samples), rows))
-    for _, own, size in bands:
-        checksum = _joined_adler(checksum, own, size)
-    return b"".join([_ZLIB_HEADER, *(data for data, *_ in bands), struct.pack(">I", checksum)])
+    yield _ZLIB_HEADER
+    tops, at_once = range(0, len(samples), rows), 4 * usable()
+    for first in range(0, len(tops), at_once):
+        for data, own, size in share(band, tops[first : first + at_once]):
+            checksum = _joined_adler(checksum, own, size)
+            yield data
+    yield struct.pack(">I", checksum)
 
 
 def _filtered(samples: np.ndarray, top: int, bottom: int, bilevel: bool) -> np.ndarray:
