@@ -1,10 +1,16 @@
-"""Times every interface, as ratios within this one run. Keep the machine otherwise idle."""
+"""Times every interface, as ratios within this one run.
 
+Keep the machine otherwise idle. Or give it one core, as with taskset: then processor time is counted.
+"""
+
+import contextlib
+import functools
 import itertools
 import subprocess
 import sys
 import tempfile
 import time
+import zipfile
 from argparse import Namespace
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
@@ -19,6 +25,7 @@ from pipelines.schema import Patches
 from saldl_tf.cli import shell
 from saldl_tf.errors import look_up
 from saldl_tf.evaluation.tables import Rows, markdown
+from saldl_tf.files.formats.table import PICTURES
 from saldl_tf.runtime.catalogue import AUTO, SHIPPED, load_model
 from saldl_tf.runtime.cores import CORES
 from saldl_tf.runtime.model import Model
@@ -32,11 +39,13 @@ HALFTONES: dict[str, dict[str, Any]] = {
     "print": {"method": "print"},
     "print-fine": {"method": "print", "dpi": 300},
 }
+CLOCK = time.process_time if CORES == 1 else time.perf_counter
 # A small parent, since a child's peak memory starts from that of the process that made it.
 MEASURE = (
     "import resource, subprocess, sys, time; began = time.perf_counter(); "
     "subprocess.run(sys.argv[1:], check=True, capture_output=True); "
-    "print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    "used = resource.getrusage(resource.RUSAGE_CHILDREN); "
+    f"print(used.ru_utime + used.ru_stime if {CORES == 1} else time.perf_counter() - began, used.ru_maxrss)"
 )
 
 
@@ -44,9 +53,9 @@ def seconds(work: Callable[[], object], budget: float = 1.5) -> float:
     """The best of as many tries as fit the budget."""
     times: list[float] = []
     while sum(times) < budget:
-        began = time.perf_counter()
+        began = CLOCK()
         work()
-        times.append(time.perf_counter() - began)
+        times.append(CLOCK() - began)
     return min(times)
 
 
@@ -86,13 +95,17 @@ def bare_rate(model: Model) -> float:
     return count * 256**2 / seconds(work)
 
 
-def paper_rate(scratch: Path) -> float:
+@functools.cache
+def paper_rate() -> float:
     """That of the paper-size SALDL, whose weights do not matter here."""
     from saldl_tf.models.saldl import PRESETS, saldl
     from saldl_tf.training.export import export_model
 
-    export_model(saldl(PRESETS["paper"].size), scratch / "paper", "saldl", training={})
-    return bare_rate(load_model(scratch / "paper"))
+    with tempfile.TemporaryDirectory() as scratch:
+        export_model(saldl(PRESETS["paper"].size), Path(scratch, "paper"), "saldl", training={})
+        rate = bare_rate(load_model(Path(scratch, "paper")))
+    shell.say(f"paper-size SALDL: {rate / 1e6:.4f} MP/s")
+    return rate
 
 
 def start_up(scratch: Path) -> Rows:
@@ -164,40 +177,70 @@ def training(scratch: Path) -> Rows:
 
 
 def models(scratch: Path) -> Rows:
-    matrix = np.ones((2048, 2048), np.float32)
-    processor, paper = 2048**3 / seconds(lambda: matrix @ matrix), paper_rate(scratch)
-    shell.say(
-        f"matrix multiply: {processor / 1e9:.0f} G multiply-adds/s; paper-size SALDL: {paper / 1e6:.4f} MP/s"
-    )
-    rows = [
-        ["model", "Python 0.26 MP, s", "Python 4 MP, MP/s", "times the paper's SALDL", "of matrix multiply"]
-    ]
+    return _models(scratch, [(name, name) for name in SHIPPED if name != AUTO])
+
+
+def auto(scratch: Path) -> Rows:
+    return _models(scratch, [(AUTO, name) for name in ("fs-best", *HALFTONES)])
+
+
+def _models(scratch: Path, pairs: list[tuple[str, str]]) -> Rows:
+    """Each model, on the halftone that a second one is for."""
+    rows = [["model", "Python 0.26 MP, s", "Python 4 MP, MP/s", "times the paper's SALDL"]]
     rows[0] += ["command 0.26 MP, s", "command 4 MP, s", "peak MB"]
-    for name in SHIPPED:
-        options = HALFTONES.get(name, {})
+    for name, suited in pairs:
+        mode = "RGB" if suited.startswith(("palette", "print", "general")) else "L"
         small, large = (
-            saldl_tf.halftone(
-                photograph(side, side, "RGB" if name.startswith(("palette", "print")) else "L"), **options
-            )
+            saldl_tf.halftone(photograph(side, side, mode), **HALFTONES.get(suited, {}))
             for side in (512, 2048)
         )
         saldl_tf.restore(small, name)
-        quick, slow = (seconds(lambda: saldl_tf.restore(dots, name), 1) for dots in (small, large))  # noqa: B023
-        rate, work = 2048**2 / slow, 0 if name == AUTO else load_model(name).card.multiply_adds
-        commands = [
-            restore_command(save(scratch / "in.png", dots), "--model", name) for dots in (small, large)
-        ]
-        rows.append(
-            [
-                name,
-                f"{quick:.3f}",
-                f"{rate / 1e6:.3g}",
-                f"{rate / paper:.0f}",
-                f"{rate * work / processor:.0%}" if work else "-",
-            ]
+        quick, slow = (
+            seconds(functools.partial(saldl_tf.restore, dots, name), 0.6) for dots in (small, large)
         )
-        rows[-1] += [f"{commands[0][0]:.2f}", f"{commands[1][0]:.2f}", f"{commands[1][1]:.0f}"]
+        (first, _), (second, peak) = (
+            restore_command(save(scratch / "in.png", dots), "--model", name) for dots in (small, large)
+        )
+        rate, title = 2048**2 / slow, name if name == suited else f"{name}, as for {suited}"
+        rows.append([title, f"{quick:.3f}", f"{rate / 1e6:.3g}", f"{rate / paper_rate():.0f}"])
+        rows[-1] += [f"{first:.2f}", f"{second:.2f}", f"{peak:.0f}"]
     return rows
+
+
+def formats(scratch: Path) -> Rows:
+    """From each format to itself, with fs-fast. In Python, Pillow reads the file and writes a PNG."""
+    rows = [["format", "command 0.5 MP, s", "command 5 MP, s", "Python 0.5 MP, s", "Python 5 MP, s"]]
+    pictures = [Image.fromarray(saldl_tf.halftone(photograph(side, side))) for side in (707, 2236)]
+
+    def in_python(path: Path) -> None:
+        saldl_tf.restore(Image.open(path), fast=True).save(scratch / "python.png", compress_level=1)
+
+    for suffix in [each.suffixes[0] for each in PICTURES if each.suffixes] + [".pdf", ".cbz"]:
+        paths = [stored_as(scratch / f"{image.width}{suffix}", [image]) for image in pictures]
+        times = [f"{restore_command(path, '--fast', '--format=same')[0]:.2f}" for path in paths]
+        document = suffix in (".pdf", ".cbz")
+        times += [
+            "-" if document else f"{seconds(functools.partial(in_python, path), 0.2):.2f}" for path in paths
+        ]
+        rows.append([suffix, *times])
+    return rows
+
+
+def stored_as(path: Path, dots: list[Image.Image]) -> Path:
+    first, *rest = (
+        image.convert("1") if path.suffix in (".pdf", ".tif", ".xbm") else image for image in dots
+    )
+    if path.suffix != ".cbz":
+        options: dict[str, Any] = {".avif": {"quality": 95, "speed": 10}, ".jpg": {"quality": 90}}.get(
+            path.suffix, {}
+        )
+        first.save(path, lossless=True, **options, save_all=bool(rest), append_images=rest)
+        return path
+    with zipfile.ZipFile(path, "w") as archive:
+        for number, image in enumerate(dots):
+            with archive.open(f"{number}.png", "w") as entry:
+                image.save(entry, "PNG", compress_level=1)
+    return path
 
 
 def pages(scratch: Path) -> Rows:
@@ -222,6 +265,9 @@ def pages(scratch: Path) -> Rows:
         save(folder / f"{index}.png", saldl_tf.halftone(photograph(512 + index, 512)[index:]))
     add("fs-fast, 200 files of 512x512", folder, 200 * 512**2, "--model=fs-fast")
     add("fs-fast, 35 MP", save(scratch / "page.png", page[:7016, :4961]), 7016 * 4961, "--model=fs-fast")
+    for suffix in (".tif", ".pdf", ".cbz"):
+        book = stored_as(scratch / f"book{suffix}", [Image.fromarray(page[:2000, :2000])] * 10)
+        add(f"auto --fast, a {suffix} of 10 pages of 4 MP", book, 40_000_000, "--fast")
     for side in (3162, 10_000):
         add(
             f"auto --fast, {side**2 / 1e6:.0f} MP",
@@ -233,13 +279,88 @@ def pages(scratch: Path) -> Rows:
 
 
 def scans(scratch: Path) -> Rows:
-    rows = [["saldl restore on a colour scan of 12 MP", "seconds", "MP/s", "peak MB"]]
-    for dpi, flags in ((300, []), (600, []), (600, ["--fast"]), (2100, [])):
-        scan = saldl_tf.halftone(photograph(4000, 3000, "RGB"), "print", dpi=dpi)
+    rows = [["saldl restore on a colour scan", "seconds", "MP/s", "peak MB"]]
+    for dpi, copies, flags in (
+        (300, 1, []),
+        (600, 1, []),
+        (600, 1, ["--fast"]),
+        (2100, 1, []),
+        (600, 10, []),
+    ):
+        scan = saldl_tf.halftone(photograph(2000, 3000, "RGB"), "print", dpi=dpi)
+        scan = np.tile(scan, (-(-copies // 2), min(2, copies), 1))
         Image.fromarray(scan).save(scratch / "scan.tif")
         elapsed, peak = restore_command(scratch / "scan.tif", *flags)
-        name = " ".join([f"period {dpi / 150:g}", *flags])
-        rows.append([name, f"{elapsed:.1f}", f"{12 / elapsed:.2f}", f"{peak:.0f}"])
+        name = " ".join([f"{6 * copies} MP, period {dpi / 150:g}", *flags])
+        rows.append([name, f"{elapsed:.1f}", f"{6 * copies / elapsed:.2f}", f"{peak:.0f}"])
+    return rows
+
+
+def clean(scratch: Path) -> Rows:
+    Image.fromarray(photograph(3162, 3162, "RGB")).save(source := scratch / "clean.jpg", quality=90)
+    convert = "import sys, PIL.Image; PIL.Image.open(sys.argv[1]).save(sys.argv[2])"
+    pillow = process(sys.executable, "-c", convert, source, scratch / "pillow.png", tries=2)[0]
+    elapsed = restore_command(source, "--format=png", tries=2)[0]
+    return [
+        ["a JPEG with no halftone, to PNG", "seconds", "times the speed of Pillow"],
+        ["10 MP", f"{elapsed:.2f}", f"{pillow / elapsed:.2f}"],
+    ]
+
+
+def releases(scratch: Path, other: Path, sources: list[Path]) -> Rows:
+    """Against another checkout, on the files in which that one restores something."""
+    rows, totals = [["file", "the other, s", "this, s", "times as fast"]], np.zeros(2)
+    for source in sources:
+        words = [*SALDL, "restore", source.absolute(), "-o", scratch / "out", "--overwrite"]
+        with contextlib.chdir(other):  # Python finds the package in the working directory first.
+            looked = subprocess.check_output([*SALDL, "inspect", str(words[4])], text=True)
+            if "no halftone" in looked:
+                continue
+            before = process(*words)[0]
+        totals += (pair := (before, process(*words)[0]))
+        rows.append([source.name, *(f"{value:.2f}" for value in (*pair, pair[0] / pair[1]))])
+    return [*rows, ["all", *(f"{value:.2f}" for value in (*totals, totals[0] / totals[1]))]]
+
+
+@contextlib.contextmanager
+def local_cluster() -> Iterator[Any]:
+    """Two workers of one core on loopback. The scheduler runs in this process."""
+    import distributed
+
+    with distributed.LocalCluster(
+        host="127.0.0.1",
+        n_workers=2,
+        threads_per_worker=1,
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+    ) as started:
+        yield started
+
+
+def cluster(scratch: Path) -> Rows:
+    (folder := scratch / "files").mkdir()
+    for index in range(32):
+        save(folder / f"{index}.png", saldl_tf.halftone(photograph(1414 + index, 1414)[index:]))
+    local = restore_command(folder, "--jobs=2")[0]
+    with local_cluster() as started:
+        elapsed = restore_command(folder, "--cluster", started.scheduler_address)[0]
+    return [
+        ["32 files of 2 MP", "seconds", "of the speed of two local cores"],
+        ["two workers of one core", f"{elapsed:.1f}", f"{local / elapsed:.0%}"],
+    ]
+
+
+def scheduler(scratch: Path) -> Rows:
+    rows = [["tiny files", "the scheduler's processor time for each, ms"]]
+    first = save(scratch / "first.png", saldl_tf.halftone(photograph(8, 8)))
+    with local_cluster() as started:
+        for count in (1000, 10_000):
+            (folder := scratch / str(count)).mkdir()
+            for index in range(count):
+                (folder / f"{index}.png").hardlink_to(first)
+            began = time.process_time()
+            restore_command(folder, "--changed-only", "--cluster", started.scheduler_address)
+            rows.append([f"{count:,}", f"{1000 * (time.process_time() - began) / count:.2f}"])
     return rows
 
 
@@ -268,13 +389,28 @@ def detection(scratch: Path) -> Rows:
 
 PARTS = {
     part.__name__.replace("_", "-"): part
-    for part in (start_up, halftoning, models, pages, scans, detection, training)
+    for part in (
+        start_up,
+        halftoning,
+        models,
+        auto,
+        formats,
+        pages,
+        scans,
+        clean,
+        cluster,
+        scheduler,
+        detection,
+        training,
+    )
 }
 
 
 def benchmark(flags: Namespace) -> None:
-    parts = [look_up(PARTS, name, "part") for name in flags.parts or PARTS]
-    if {models, training} & set(parts):
+    parts: list[Callable[[Path], Rows]] = [look_up(PARTS, name, "part") for name in flags.parts or PARTS]
+    if flags.against:
+        parts = [functools.partial(releases, other=flags.against[0], sources=flags.against[1:])]
+    if {models, auto, training} & set(parts):
         load_backend()
     for part in parts:
         with tempfile.TemporaryDirectory() as scratch:
@@ -284,5 +420,8 @@ def benchmark(flags: Namespace) -> None:
 if __name__ == "__main__":
     parser = shell.Parser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of {', '.join(PARTS)}; default: all")
+    parser.add_argument(
+        "--against", type=Path, nargs="+", metavar="PATH", help="only this: another checkout, and then files"
+    )
     parser.set_defaults(command=benchmark)
     sys.exit(shell.run(parser))
