@@ -16,7 +16,7 @@ _Job = tuple[Preview, Part]
 class Scheduler:
     """Lives on the event loop, so it needs no locks. It runs `width` parts at a time.
 
-    A network cannot be stopped within a part, so as many again may be finishing that nobody waits for.
+    A network cannot be stopped within a part, so as many again may be finishing for an earlier plan.
     """
 
     def __init__(self, width: int) -> None:
@@ -27,8 +27,8 @@ class Scheduler:
 
     async def restore(self, preview: Preview, window: Window) -> None:
         """Returns once the preview has the window."""
-        parts = await self._parts(preview, window)
         self._ahead = {job: distance for job, distance in self._ahead.items() if job[0] is preview}
+        parts = await self._parts(preview, window)
         self._wanted.append(jobs := [(preview, part) for part in parts])
         try:
             self._start()
@@ -57,9 +57,9 @@ class Scheduler:
             self._ahead[preview, part] = min(distance, self._ahead.get((preview, part), math.inf))
 
     def _start(self) -> None:
-        wanted = dict.fromkeys(itertools.chain(*self._wanted))
-        for job in wanted:
-            if len(self._running.keys() & wanted) < self._width and len(self._running) < 2 * self._width:
+        for job in itertools.chain(*self._wanted):
+            own = sum(preview is job[0] for preview, _ in self._running)
+            if own < self._width and len(self._running) < 2 * self._width:
                 self._run(job)
         while self._ahead and len(self._running) < self._width:
             del self._ahead[job := min(self._ahead, key=self._ahead.__getitem__)]
