@@ -35,6 +35,7 @@ def summary(plan: Plan) -> str:
 
 def describe(region: Region, plan: Plan) -> dict[str, Any]:
     alone, halftone = dataclasses.replace(plan, regions=(region,)), region.halftone
+    details = str(alone).replace(", period", "\nperiod").replace(" degrees", "\N{DEGREE SIGN}")
     measured = next((screen.lpi for screen in alone.screens), None)
     given = getattr(_main(halftone), "lpi", None)
     return {
@@ -42,9 +43,7 @@ def describe(region: Region, plan: Plan) -> dict[str, Any]:
         "box": bounds(region),
         "kind": kind_of(halftone),
         "name": _noun(halftone) + (f", {lpi:.0f} lpi" if (lpi := given or measured) else ""),
-        "details": "its pixels are copied"
-        if isinstance(halftone, Keep)
-        else str(alone).replace(", period", "\nperiod"),
+        "details": "its pixels are copied" if isinstance(halftone, Keep) else details,
         "stubborn": alone.stubborn,
         "lpi": given,
         "measuredLpi": None if given else measured,
