@@ -164,3 +164,11 @@ def test_a_code_on_a_picture_still_scans(name):
     restored = saldl_tf.restore(page, fast=True)[place]
     assert np.count_nonzero((restored > 127) != (code > 127)) <= 4  # Corners, of 27,000 pixels.
     assert cv2.QRCodeDetector().detectAndDecode(restored)[0] == text
+
+
+def test_a_fine_palette_in_a_busy_picture_is_found_only_if_it_was_dithered():
+    detail = data.grass()[:256, :256, None] / 255
+    image = Image.fromarray(np.uint8(data.coffee()[60:316, 150:406] * (0.3 + 0.7 * detail)))
+    plain = image.quantize(128, dither=Image.Dither.NONE)
+    assert saldl_tf.identify(plain).family == "none"
+    assert saldl_tf.identify(image.quantize(palette=plain)).family == "palette"

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from saldl_tf.detection.looks import CELL, LOOKS, detector_inputs
-from saldl_tf.detection.measuring.plain_form import few_colours
+from saldl_tf.detection.palettes import palette_evidence
 from saldl_tf.files.samples import convert
 from saldl_tf.runtime.catalogue import load_model
 from saldl_tf.runtime.model import Model
@@ -19,8 +19,6 @@ MOST_EVIDENCE = 7.0
 _TILE = 768
 # The network sees 80 pixels, but hardly heeds the last: this much changes 6 cells in 10,000 of real pages.
 _HALO = 32
-# A page with a palette of more colours than people draw with was quantised, and probably dithered.
-_MOST_DRAWN, _PALETTE_PRIOR = 48, 0.8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,10 +65,8 @@ def map_cells(pixels: np.ndarray, workers: Workers, detector: Model | None = Non
     workers.map(
         look, tiles(pixels.shape[0], pixels.shape[1], dataclasses.replace(model, card=card, tile=_TILE))
     )
-    colours = few_colours(pixels) if pixels.shape[2] == 3 else None
-    return CellMap(
-        evidence, looks, spread, _PALETTE_PRIOR * (colours is not None and len(colours) > _MOST_DRAWN)
-    )
+    prior, own = palette_evidence(pixels)
+    return CellMap(np.minimum(evidence + own, MOST_EVIDENCE), looks, spread, prior)
 
 
 def in_cells(window: Window) -> Window:
