@@ -12,7 +12,7 @@ import tempfile
 import time
 import zipfile
 from argparse import Namespace
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,6 @@ from PIL import Image
 from skimage import data
 
 import saldl_tf
-from pipelines.schema import Patches
 from saldl_tf.cli import shell
 from saldl_tf.errors import look_up
 from saldl_tf.evaluation.tables import Rows, markdown
@@ -135,7 +134,7 @@ def training(scratch: Path) -> Rows:
     from pipelines.reader import Records
     from saldl_tf.models.saldl import SALDL as METHOD
     from saldl_tf.synthesis.examples import EXAMPLES
-    from saldl_tf.training.engine import start_engine
+    from saldl_tf.training.engine import Order, Source, start_engine
     from saldl_tf.training.run import Recipe, Run
     from saldl_tf.training.sampling import ImageSource
     from saldl_tf.training.trainer import Trainer
@@ -154,21 +153,27 @@ def training(scratch: Path) -> Rows:
     )
     records, engine = Records(scratch / "records"), start_engine()
     trainer = Trainer(METHOD, Recipe("saldl", "compact", preset, {}), records, Run(scratch / "run"), engine)
-    stepper = engine.stepper(trainer.task(METHOD.stages[-1]))
-    planes: Collection[str] = ("halftone", "laplacian", "original")
-    sources: dict[str, Iterator[Patches]] = {
-        "memory": itertools.cycle(
-            list(itertools.islice(records.batches(planes, preset.batch_size, 0), turn))
-        ),
-        "TFRecords": records.batches(planes, preset.batch_size, 0),
-        "images": ImageSource([samples], [], EXAMPLES["papers"], 32, 0).batches(planes, preset.batch_size, 0),
+    order = Order(("halftone", "laplacian", "original"), preset.batch_size, 0, 0, 0, 1)
+
+    class Cached(Records):
+        def training(self, *arguments: Any) -> Any:  # type: ignore[override]
+            return super().training(*arguments).take(turn).cache().repeat()
+
+    sources: dict[str, Source] = {
+        "memory": Cached(records.folder),
+        "TFRecords": records,
+        "images": ImageSource([samples], [], EXAMPLES["papers"], 32, 0),
     }
     times: dict[str, list[float]] = {name: [] for name in sources}
-    for _, (name, batches) in itertools.product(range(6), sources.items()):
-        began = time.perf_counter()
-        for patches in itertools.islice(batches, turn):
-            stepper.step(patches, 1e-4, 0)
-        times[name].append(time.perf_counter() - began)
+    with contextlib.ExitStack() as stack:
+        steppers = {
+            name: stack.enter_context(engine.stepper(trainer.task(METHOD.stages[-1]), source, order))
+            for name, source in sources.items()
+        }
+        for _, (name, stepper) in itertools.product(range(6), steppers.items()):
+            began = time.perf_counter()
+            stepper.steps([1e-4] * turn)
+            times[name].append(time.perf_counter() - began)
     means = {name: float(np.mean(turns[1:])) for name, turns in times.items()}
     return [["training from", "patches/s", "of the speed from memory"]] + [
         [name, f"{turn * preset.batch_size / mean:.0f}", f"{means['memory'] / mean:.1%}"]
