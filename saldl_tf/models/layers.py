@@ -45,7 +45,10 @@ class Centre(layers.Layer):
 
 @keras.saving.register_keras_serializable("saldl_tf")
 class Unfold(layers.Layer):
-    """Spreads each cell's channels over its `factor` x `factor` pixels, and crops to `like`."""
+    """Pixel-shuffle: spreads each cell's channels over `factor` x `factor` pixels, and crops to `like`.
+
+    Stored `.keras` files know the layer by this name.
+    """
 
     def __init__(self, factor: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -113,6 +116,8 @@ def convolve(
     gain: float = 1.0,
 ) -> KerasTensor:
     """A convolution over cells of `fold` x `fold` pixels, `kernel` cells across.
+
+    It equals a pixel-unshuffle by `fold` and then a plain convolution.
 
     Args:
         gain: scales the starting weights; at 1 the layer keeps the variance of its input.

@@ -17,7 +17,8 @@ class Size:
         kernel: side of each filter.
         first_kernel: the same, in the first convolution of a subnetwork.
         first_gain: scales that convolution's starting weights, and so all the features after it.
-        fold: the network works on cells of `fold` x `fold` pixels, at `1 / fold**2` of the cost.
+        fold: the factor of pixel-unshuffle. The network works on cells of `fold` x `fold` pixels, at
+            `1 / fold**2` of the cost.
         gcm_depth: convolutions in the subnetwork that makes the base layer.
         ismp_depth: convolutions in the image structure map predictor, after the IRS.
         levels: how many times a U-Net halves the picture.
