@@ -32,7 +32,7 @@ FLOORS = {
     ("print", "coarse screen"): 28.7,
     ("print-fine", "fine screen"): 32.0,
     ("general", "stucki"): 0,
-    ("saldl", "floyd-steinberg"): 32.8,
+    ("saldl", "floyd-steinberg"): 33.3,
     ("sa-dcnn", "floyd-steinberg"): 32.5,
     ("dcnn", "floyd-steinberg"): 32.6,
     ("unet", "floyd-steinberg"): 32.9,

@@ -70,7 +70,7 @@ class RecipeFile(msgspec.Struct, forbid_unknown_fields=True):
     cpu: list[str] = []
     gpu: list[str] = []
     int8: list[str | Split] = []
-    int8_steps: int = 400
+    int8_steps: int = 300
 
     def __post_init__(self) -> None:
         if bool(self.runs) == (self.model == "lld"):
