@@ -97,7 +97,8 @@ def test_any_lossless_container_gives_the_same_picture(name, small, restore, tmp
     assert target.suffix == (".tif" if name.endswith(".tif") else ".png")
     restored = np.atleast_3d(pixels_of(target))[..., 0]
     assert restored.dtype == (np.uint16 if "16" in name else np.uint8)
-    assert np.abs(restored / (257 if "16" in name else 1) - saldl_tf.restore(small, fast=True)).max() <= 0.51
+    scale = np.uint16(257) if "16" in name else 1
+    assert np.abs(restored / scale - saldl_tf.restore(small * scale, fast=True) / scale).max() <= 0.51
 
 
 @given(
@@ -306,7 +307,7 @@ def test_frames_that_are_left_alone_get_the_depth_of_the_rest(small, saldl, tmp_
     Image.new("L", small.shape[::-1]).save(tmp_path / "in.gif", append_images=[Image.fromarray(small)])
     assert saldl("restore", tmp_path / "in.gif", "--depth", 16, "--fast")[0] == 0
     frames = imagecodecs.apng_decode((tmp_path / "in-restored.png").read_bytes())
-    assert np.abs(frames[1, ..., 0] / 257 - saldl_tf.restore(small, fast=True)).max() <= 0.51
+    assert np.abs(frames[1, ..., 0] / 257 - 255 * saldl_tf.restore(small / 255, fast=True)).max() <= 0.51
 
 
 def test_photoshops_iptc_and_the_types_of_exif_tags_survive(small, restore, saldl, tmp_path):

@@ -68,7 +68,8 @@ def test_colour_is_three_planes(colour):
 @pytest.mark.parametrize("model", ["auto", "fs-fast"])
 def test_every_type_gives_the_same_picture(model, dots):
     dots = dots[:128, :128]
-    expected = saldl_tf.restore(dots, model)
+    expected, in_floats = saldl_tf.restore(dots, model), 255 * saldl_tf.restore(dots / 255, model)
+    assert np.std(expected - in_floats) < 1.5
     for given_, dtype, white in (
         (dots > 0, np.uint8, 255),
         (dots // 255, np.uint8, 255),
@@ -79,7 +80,10 @@ def test_every_type_gives_the_same_picture(model, dots):
     ):
         restored = saldl_tf.restore(given_, model)
         assert (restored.dtype, restored.shape) == (dtype, given_.shape)
-        assert np.abs(np.squeeze(restored) * (255 / white) - expected).max() <= 0.51
+        assert (
+            np.abs(np.squeeze(restored) * (255 / white) - (expected if white == 255 else in_floats)).max()
+            < 0.01
+        )
     for mode in ("1", "L", "P", "RGB", "RGBA"):
         restored = saldl_tf.restore(Image.fromarray(dots).convert(mode), model)
         assert np.array_equal(restored.convert("L"), expected)

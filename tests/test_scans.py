@@ -163,14 +163,16 @@ def test_the_noise_level_follows_the_calmest_area():
 def test_a_scan_as_people_save_it(saved, colour):
     scan = saldl_tf.halftone(colour, "print")
     image = Image.fromarray(scan)
+    reference = saldl_tf.restore(scan)
     if saved == "16 bits":
         restored = saldl_tf.restore(scan * np.uint16(257)) // 257
+        reference = (255 * saldl_tf.restore(scan / 255)).round().astype(np.uint8)
     elif saved == "CMYK":
         restored = np.asarray(saldl_tf.restore(image.convert("CMYK")).convert("RGB"))
     else:
         image.save(file := io.BytesIO(), saved)
         restored = saldl_tf.restore(pixels_of(file, "RGB"))
-    assert psnr(saldl_tf.restore(scan), restored.astype(np.uint8)) > (50 if saved == "16 bits" else 28)
+    assert psnr(reference, restored.astype(np.uint8)) > (50 if saved == "16 bits" else 28)
 
 
 def test_a_small_picture_is_found_on_a_page_and_the_text_stays(grey):
