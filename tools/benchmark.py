@@ -356,16 +356,23 @@ def cluster(scratch: Path) -> Rows:
 
 
 def scheduler(scratch: Path) -> Rows:
-    rows = [["tiny files", "the scheduler's processor time for each, ms"]]
+    rows = [["tiny files", "the scheduler's processor time for each, ms", "less its idle cost"]]
     first = save(scratch / "first.png", saldl_tf.halftone(photograph(8, 8)))
+
+    def cost(work: Callable[[], object]) -> tuple[float, float]:
+        used, began = time.process_time(), time.perf_counter()
+        work()
+        return time.process_time() - used, time.perf_counter() - began
+
     with local_cluster() as started:
+        flags = "--changed-only", "--cluster", started.scheduler_address
         for count in (1000, 10_000):
             (folder := scratch / str(count)).mkdir()
             for index in range(count):
                 (folder / f"{index}.png").hardlink_to(first)
-            began = time.process_time()
-            restore_command(folder, "--changed-only", "--cluster", started.scheduler_address)
-            rows.append([f"{count:,}", f"{1000 * (time.process_time() - began) / count:.2f}"])
+            spent, elapsed = cost(functools.partial(restore_command, folder, *flags))
+            idle = np.divide(*cost(lambda: time.sleep(10)))  # Its clocks and monitors, which are no file's.
+            rows.append([f"{count:,}", *(f"{1000 * t / count:.2f}" for t in (spent, spent - idle * elapsed))])
     return rows
 
 
