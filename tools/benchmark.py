@@ -156,7 +156,7 @@ def training(scratch: Path) -> Rows:
     order = Order(("halftone", "laplacian", "original"), preset.batch_size, 0, 0, 0, 1)
 
     class Cached(Records):
-        def training(self, *arguments: Any) -> Any:  # type: ignore[override]
+        def training(self, *arguments: Any) -> Any:
             return super().training(*arguments).take(turn).cache().repeat()
 
     sources: dict[str, Source] = {
