@@ -9,6 +9,7 @@ import pkgutil
 import queue
 import secrets
 from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from saldl_tf.files.atomic import remove_drafts
 
 _CONNECT_SECONDS, _QUIET_SECONDS = 10, 5
 _TASKS_PER_THREAD = 4  # The scheduler knows only so many files at a time, however long the batch.
+_GONE = "the scheduler has gone or dropped the work; the same command resumes the batch"
 _VERSION = "saldl_tf:__version__"
 
 
@@ -151,6 +153,8 @@ class _Dispatcher:
                 return
             error = InputError("every worker that took it died; it may need more memory than they have")
             outcome = Outcome(task.name, "failed", None, error=error)
+        except CancelledError as error:
+            raise InputError(_GONE) from error
         except Exception as error:  # A file's own errors are in its outcome.
             raise InputError(f"the cluster failed: {error}; the same command resumes the batch") from error
         if not isinstance(outcome, Outcome):
@@ -165,7 +169,7 @@ class _Dispatcher:
         try:
             threads = sum(self._client.nthreads().values())
         except Exception as error:  # What a lost connection raises depends on when it was lost.
-            raise InputError("the scheduler has gone; the same command resumes the batch") from error
+            raise InputError(_GONE) from error
         if not threads and self._threads:
             logging.getLogger(__name__).warning("the cluster has no workers; waiting for one")
         self._threads, self._since_counted = threads, 0

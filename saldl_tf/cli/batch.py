@@ -92,7 +92,8 @@ def _executor(flags: Namespace, files: Files) -> Iterator[executor.Executor]:
         raise InputError("--cluster needs Dask; install it with the extra, as in pip install '.[cluster]'")
     from saldl_tf.batch.cluster import Cluster, connect
 
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # Our one line replaces its tracebacks.
+    for name in ("distributed", "distributed.client"):  # Our one line replaces their tracebacks.
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     with connect(flags.cluster) as client:
         yield Cluster(client, flags.jobs)
 
