@@ -17,6 +17,7 @@ MOST_EVIDENCE = 7.0
 """Log odds are clipped here, so that a few cells cannot outvote their neighbours."""
 
 _TILE = 768
+_SMALL = 2**19  # Up to so many pixels, 8 bits would save too little time to be worth their rounding.
 # The network sees 80 pixels, but hardly heeds the last: this much changes 6 cells in 10,000 of real pages.
 _HALO = 32
 
@@ -48,6 +49,8 @@ class CellMap:
 def map_cells(pixels: np.ndarray, workers: Workers, detector: Model | None = None) -> CellMap:
     """From grey, RGB or CMYK `[H, W, C]` uint8, by the shipped detector unless another is given."""
     model, shape = detector or load_model("detector"), [-(-length // CELL) for length in pixels.shape[:2]]
+    if model.in_floats and pixels[..., 0].size <= _SMALL:
+        model = model.in_floats()
     evidence, spread = np.full(shape, -MOST_EVIDENCE, np.float32), np.zeros(shape, np.uint8)
     looks = np.zeros((*shape, len(LOOKS)), np.uint8)
 

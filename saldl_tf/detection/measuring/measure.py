@@ -52,7 +52,7 @@ def _as_stored(sample: Sample, looks: np.ndarray) -> Halftone:
     # With too many colours for a palette, what looks like one may be a faint or fine screen.
     scanned = chance[kinds.PRINT] + chance[kinds.PALETTE] * (not paletted and chance[kinds.PRINT] > _POSSIBLE)
     screens = find_screens(sample) if screened + scanned > _POSSIBLE else ()
-    if screens and looks[LOOKS.index("dispersed")] > _REDUCED_MATRIX and _is_square_on(screens[0]):
+    if screens and looks[LOOKS.index("dispersed")] > _REDUCED_MATRIX and all(map(_is_square_on, screens)):
         screens = ()  # A matrix that was resized has many waves, of which a print's model removes only one.
     if screens and scanned > 0.5 and not _is_a_matrix(screens[0]):
         return Print(screens=screens)

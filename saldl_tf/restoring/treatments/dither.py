@@ -18,6 +18,7 @@ from saldl_tf.runtime.tiling import Window, grown, relative
 NO_THRESHOLD = 128
 _DEMODULATION_SIGMAS = (6, 3, 2)
 DEMODULATION_HALO = 3 * sum(_DEMODULATION_SIGMAS)
+_LARGEST_IN_8_BITS = 8  # The rounding costs coarser clustered dots up to 0.3 dB.
 _SOFTNESS = 0.03
 
 
@@ -31,11 +32,25 @@ def treat(crop: Crop, halftone: Dither, style: Style) -> Treatment:
     if own is not None:
         own = kinds.set_upright(grid.shrink(own), orientation)
     told = conditioning(dots, halftone.method or halftone.likeliest, halftone.period, own)
+    if coarse := halftone.method != "bayer" and (halftone.period or 0) > _LARGEST_IN_8_BITS:
+        style = dataclasses.replace(style, floats=True)
     model = style.model_for("dither", usual)
+    if model.card.restores == "dither" and not (style.fast or coarse or halftone.method == "bayer"):
+        model = _with_the_negative(model)
     if halftone.tint and halftone.period and style.model == AUTO and not style.fast:
         model = _with_general(model, style.model_for("any", "general"))
     inference = Inference(model, dots, told, style.tone == "linear", colours)
     return sparing_others(inference.treatment(crop.pixels.shape, grid, orientation), crop, halftone)
+
+
+def _with_the_negative(model: Model) -> Model:
+    """A second look, at the dots with black and white swapped, gains up to 0.1 dB, but little on Bayer's."""
+
+    def run(planes: Planes, outputs: tuple[str, ...]) -> list[np.ndarray]:
+        swapped = {name: plane if name == "kind" else 1 - plane for name, plane in planes.items()}
+        return [(model.run(planes, outputs)[0] + 1 - model.run(swapped, outputs)[0]) / 2]
+
+    return dataclasses.replace(model, run=run)
 
 
 def _with_general(model: Model, general: Model) -> Model:
