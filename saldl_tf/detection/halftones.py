@@ -89,11 +89,11 @@ class Palette(Dots, frozen=True, tag="palette"):
 
 
 class Wave(Struct, frozen=True, forbid_unknown_fields=True):
-    """A frequency in cycles a pixel, and its amplitude in levels of 255."""
+    """A frequency in cycles a pixel, and the amplitude that the network leaves of it, in levels of 255."""
 
     across: _Cycles
     down: _Cycles
-    amplitude: Annotated[float, Meta(gt=0, le=1000)]
+    amplitude: Annotated[float, Meta(ge=0, le=1000)]
 
     def __post_init__(self) -> None:
         if abs(self.frequency) < _SLOWEST:
@@ -110,7 +110,7 @@ class Print(Dots, frozen=True, tag="print"):
     Attributes:
         screens: one for each ink, in pixels of the page.
         lpi: a ruling that the user gives, in place of theirs.
-        moire: the waves that the network leaves, which are notched out. None until it has been tried.
+        moire: the waves to notch out of the result and its grain. None until it has been tried.
         stubborn: whether even that left the screen, where it was tried.
     """
 

@@ -9,18 +9,19 @@ from saldl_tf.detection.halftones import Print, Wave
 from saldl_tf.detection.measuring.sample import Sample
 from saldl_tf.detection.measuring.waves import Waves, block_peaks, find_waves, is_same_wave
 from saldl_tf.restoring.treatments import prints
+from saldl_tf.restoring.treatments.finishing import is_in_the_grain
 from saldl_tf.restoring.treatments.tiled import Crop, Style
 from saldl_tf.runtime.tiling import Window, grown, relative
 
 _SIDE, _MARGIN, _MOST_BLOCKS = 128, 8, 4
 _PIXELS_FOR_A_BLOCK = 300_000  # So that a trial costs a small share of the restoring.
 _VISIBLE = 0.3  # In levels.
-_MOST_WAVES = 24
+_MOST_WAVES = 32
 _LEAST_FALL = 4  # A screen that keeps more than a quarter of its amplitude is still there.
 
 
 def tried(halftone: Print, sample: Sample) -> Print:
-    """With the waves that the network leaves as its `moire`, and `stubborn` if notches leave them too."""
+    """With the beats and what the network leaves as `moire`, and `stubborn` if notches leave them too."""
     halftone = replace(halftone, moire=())
     if not (waves := find_waves(sample)).frequencies.size:
         return halftone
@@ -28,10 +29,11 @@ def tried(halftone: Print, sample: Sample) -> Print:
     side = _SIDE * min(2, math.ceil(prints.period(halftone) / prints.LONGEST_PERIOD))
     blocks = [_middle(block, side) for block in _telling(waves, count)]
     left = _left(halftone, sample, blocks, waves.frequencies)
+    left[left < _VISIBLE] = 0
     moire = (
         Wave(round(float(f.real), 4), round(float(f.imag), 4), round(float(amplitude), 1))
         for f, amplitude in zip(waves.frequencies, left, strict=True)
-        if amplitude > _VISIBLE
+        if amplitude or is_in_the_grain(f, prints.period(halftone))
     )
     halftone = replace(halftone, moire=tuple(sorted(moire, key=lambda wave: -wave.amplitude)[:_MOST_WAVES]))
     allowed = max(1, waves.amplitudes.max() / _LEAST_FALL)
@@ -59,7 +61,7 @@ def _left(halftone: Print, sample: Sample, blocks: list[Window], frequencies: np
     left = np.zeros(len(frequencies))
     for block in blocks:
         pixels = sample.pixels[around := grown(block, _MARGIN, sample.pixels.shape)]
-        tones = 255 * prints.treat(Crop(pixels), halftone, Style()).whole(pixels.shape)
+        tones = 255 * prints.treat(Crop(pixels), halftone, Style(smooth=1)).whole(pixels.shape)
         for peak in block_peaks(tones[relative(block, around)]):
             left = np.maximum(left, peak.amplitude * is_same_wave(frequencies, peak.frequency))
     return left
