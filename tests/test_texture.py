@@ -1,7 +1,6 @@
 """A print keeps its texture, and loses its moire."""
 
 import dataclasses
-import json
 
 import numpy as np
 import pytest
@@ -17,7 +16,8 @@ from saldl_tf.detection.halftones import Wave
 from saldl_tf.detection.measuring.sample import Sample
 from saldl_tf.detection.measuring.waves import find_waves
 from saldl_tf.errors import InputError
-from saldl_tf.restoring.treatments.finishing import finished
+from saldl_tf.restoring.treatments import finishing, prints
+from saldl_tf.runtime.catalogue import load_model
 from saldl_tf.runtime.model import function_model
 
 
@@ -55,7 +55,7 @@ def test_a_notch_takes_its_wave_and_leaves_another(across, down, height, width):
     unchanged = dataclasses.replace(
         function_model("none", np.copy, 0), run=lambda planes, _: [planes["halftone"]]
     )
-    model = finished(unchanged, 4, 0, [Wave(across, down, 5)])
+    model = finishing.finished(unchanged, 4, 0, [Wave(across, down, 5)])
     [out] = model.run({"halftone": np.float32(picture)[..., None].repeat(3, 2)}, ("output",))
     assert amplitude(out[..., 0], across, down) < 0.002
     assert amplitude(out[..., 0], *other) == pytest.approx(0.02, rel=0.1)
@@ -82,12 +82,13 @@ def test_lines_of_type_are_no_moire():
     assert np.minimum(abs(waves.real), abs(waves.imag))[abs(waves) < 0.25].min(initial=1) > 0.01
 
 
-def test_a_screen_that_is_left_is_not_called_restored(saldl, grey, tmp_path):
-    Image.fromarray(scan := printed(grey, 4.3, 45)).save(tmp_path / "in.png")
-    plan = saldl_tf.identify(scan).as_dict()
-    plan["regions"][0]["halftone"]["stubborn"] = True
-    (tmp_path / "plan.json").write_text(json.dumps(plan))
-    [line] = saldl("restore", tmp_path / "in.png", "--plan", tmp_path / "plan.json")[2]
+def test_a_screen_that_is_left_is_not_called_restored(saldl, grey, tmp_path, monkeypatch):
+    Image.fromarray(printed(grey, 4.3, 45)).save(tmp_path / "in.png")
+    idle = dataclasses.replace(load_model("print"), run=lambda planes, _: [planes["halftone"].copy()])
+    descreener = prints.descreener
+    monkeypatch.setattr(prints, "descreener", lambda _, *rest, **named: descreener(idle, *rest, **named))
+    monkeypatch.setattr(finishing, "_moire", lambda tones, _: 0 * tones)
+    [line] = saldl("restore", tmp_path / "in.png")[2]
     assert line.endswith("tried print, but some of the screen is left")
     assert "; restored" not in line
 

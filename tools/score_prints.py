@@ -38,7 +38,7 @@ MARKS = """0 setgray 1.5 setlinewidth 400 20 moveto 500 110 lineto stroke 450 64
 
 
 @dataclasses.dataclass(frozen=True)
-class Page:
+class Scan:
     """A scan, its truth, the pixels near its text and lines, and the period and angle of each screen."""
 
     scan: np.ndarray
@@ -61,7 +61,7 @@ def plate(cover: np.ndarray, tint: float, black: bool, fine: int, cell: complex 
     return 1 - np.asarray(Image.open(io.BytesIO(made.stdout)).convert("L")) / np.float32(255)
 
 
-def make_page(photograph: np.ndarray, period: float, rng: np.random.Generator) -> Page:
+def make_page(photograph: np.ndarray, period: float, rng: np.random.Generator) -> Scan:
     picture = np.asarray(ImageOps.fit(Image.fromarray(photograph), (WIDTH, PHOTOGRAPH)))
     cover, fine = 1 - np.atleast_3d(picture).transpose(2, 0, 1) / 255, max(2, math.ceil(12 / period))
     if picture.ndim == 3:
@@ -84,10 +84,10 @@ def make_page(photograph: np.ndarray, period: float, rng: np.random.Generator) -
     marks = cv2.dilate(plate(0 * cover[0], 0, True, 1, None), np.ones((3, 3))) > 0
     screens = [(abs(cell) / fine, -np.angle(cell, deg=True) % 90) for cell in cells]
     scan, truth = (plane.round().clip(0, 255).astype(np.uint8) for plane in (scan, truth))
-    return Page(scan, truth, marks, screens)
+    return Scan(scan, truth, marks, screens)
 
 
-def judge(page: Page) -> list[float]:
+def judge(page: Scan) -> list[float]:
     """The best blur's score, our gains on the page and on its marks, and the errors in period and angle."""
     restored, found = saldl_tf.restore(page.scan), saldl_tf.identify(page.scan).screens
     blurred = best_blur(page.truth, page.scan)

@@ -28,11 +28,11 @@ def add_flags(parser: ArgumentParser) -> None:
 
 
 def run(flags: Namespace) -> None:
-    from saldl_tf.evaluation import page, scoring, tables
+    from saldl_tf.evaluation import markup, scoring, tables
     from saldl_tf.runtime.catalogue import SHIPPED
 
     if flags.report:
-        page.check_free(flags.report)
+        markup.check_free(flags.report)
     models = (
         list(SHIPPED)
         if flags.models == "all"

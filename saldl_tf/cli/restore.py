@@ -80,7 +80,7 @@ class _Job:
 
     def __init__(self, flags: Namespace, saving: Saving, scratch: BinaryIO | None) -> None:
         from saldl_tf.evaluation.batch_report import BatchReport
-        from saldl_tf.evaluation.page import check_free
+        from saldl_tf.evaluation.markup import check_free
         from saldl_tf.restoring.pages import Settings
         from saldl_tf.restoring.plan_file import read_plans
 

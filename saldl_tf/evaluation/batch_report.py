@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from PIL import Image
 
-from saldl_tf.evaluation import page as html
+from saldl_tf.evaluation import markup as html
 from saldl_tf.evaluation import views
 from saldl_tf.files.page import Page, Place
 from saldl_tf.restoring.pages import Restored

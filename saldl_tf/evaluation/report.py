@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from saldl_tf.evaluation import figures, page
+from saldl_tf.evaluation import figures, markup
 from saldl_tf.evaluation.residuals import residual_counts
 from saldl_tf.evaluation.scoring import Case, Result, restore_with
 from saldl_tf.evaluation.tables import papers_table
@@ -30,36 +30,38 @@ def write_report(path: Path, cases: Sequence[Case], results: Sequence[Result]) -
     name, (_, dots) = next(iter(shown.items()))
     histograms = figures.residual_histograms(residual_counts(case.load() for case in cases))
     parts = [
-        page.section(
-            "Scores", "PSNR in dB and SSIM, with no border cropped.", page.table(papers_table(results))
+        markup.section(
+            "Scores", "PSNR in dB and SSIM, with no border cropped.", markup.table(papers_table(results))
         ),
-        page.section(
+        markup.section(
             "Quality against speed",
             "Speed is that of restoring alone, on all cores.",
-            page.chart(figures.quality_against_speed(results), "mean PSNR against speed"),
+            markup.chart(figures.quality_against_speed(results), "mean PSNR against speed"),
         ),
-        page.section(
+        markup.section(
             "Crops",
             "The busiest part of the images on which the models differ most, enlarged twice.",
             *(_crops(name, *pair, results) for name, pair in shown.items()),
         ),
-        page.section(
+        markup.section(
             "Before and after",
             f"{name} and {best.model}. Drag across the picture.",
-            page.slider(page.picture(dots, "before"), page.picture(restore_with(best.model, dots), "after")),
+            markup.slider(
+                markup.picture(dots, "before"), markup.picture(restore_with(best.model, dots), "after")
+            ),
         ),
         _layers(dots, results),
-        page.section(
+        markup.section(
             "Residuals",
             "The additive residual is the original less the halftone. The GCM residual is that, blurred.",
-            page.chart(histograms, "histograms of the two residuals"),
+            markup.chart(histograms, "histograms of the two residuals"),
         ),
     ]
-    page.write_page(path, "Inverse halftoning compared", parts)
+    markup.write_page(path, "Inverse halftoning compared", parts)
 
 
 def _window(picture: np.ndarray, side: int) -> tuple[slice, slice]:
-    return page.busiest_window(
+    return markup.busiest_window(
         np.abs(cv2.Laplacian(picture[..., 0].astype(np.float32), -1, ksize=3)), side, side
     )
 
@@ -75,7 +77,7 @@ def _crops(name: str, original: np.ndarray, dots: np.ndarray, results: Sequence[
         for result in results
     }
     window = _window(original, _CROP)
-    return page.strip(
+    return markup.strip(
         {
             caption: pixels[window]
             for caption, pixels in {name: original, "halftone": dots, **restored}.items()
@@ -99,6 +101,6 @@ def _layers(dots: np.ndarray, results: Sequence[Result]) -> str:
         layer.replace("_", " "): convert(plane + 0.5 * (layer in signed), np.uint8)
         for layer, plane in planes.items()
     }
-    return page.section(
-        "Layers", f"From {name}. Signed layers show zero as middle grey.", page.strip(pictures)
+    return markup.section(
+        "Layers", f"From {name}. Signed layers show zero as middle grey.", markup.strip(pictures)
     )

@@ -13,16 +13,18 @@ KIND_COUNT = 17
 """The length of `detection.kinds.KINDS`."""
 
 
-def detail_net(size: Size, channels: int = 1, hints: tuple[str, ...] = (), kinds: int = 0) -> keras.Model:
+def detail_net(
+    size: Size, channels: int = 1, conditioning: tuple[str, ...] = (), kinds: int = 0
+) -> keras.Model:
     """Residual blocks predict what the blurred halftone lacks.
 
     Args:
         channels: of the picture, which the network sees jointly.
-        hints: further input planes. One named `demodulated` stands in for the halftone in the base.
+        conditioning: further input planes. One named `demodulated` stands in for the halftone in the base.
         kinds: channels of the input `kind`, which says what was recognised. It may be 1 x 1.
     """
     halftone = plane("halftone", channels)
-    inputs = {"halftone": halftone} | {name: plane(name) for name in hints}
+    inputs = {"halftone": halftone} | {name: plane(name) for name in conditioning}
     x, pattern = stem("detail", list(inputs.values()), size, relu=False), None
     if size.inks:
         inputs["pattern"] = plane("pattern", size.inks)
@@ -85,21 +87,21 @@ FS_BEST = Method(
 )
 DITHER = Method(
     "dither",
-    functools.partial(detail_net, hints=("thresholds", "demodulated"), kinds=KIND_COUNT),
+    functools.partial(detail_net, conditioning=("thresholds", "demodulated"), kinds=KIND_COUNT),
     _STAGES,
     _presets(Size(24, 3, coarse_depth=3, far_depth=1), 2.5e-3, 120),
     "dithers",
 )
 PRINT = Method(
     "print",
-    functools.partial(detail_net, channels=3, hints=("screened", "noise")),
+    functools.partial(detail_net, channels=3, conditioning=("screened", "noise")),
     _STAGES,
     _presets(Size(48, 3, first_kernel=3, fold=2, coarse_depth=3, inks=4), 2.5e-3, 120),
     "prints",
 )
 PRINT_FINE = Method(
     "print-fine",
-    functools.partial(detail_net, channels=3, hints=("noise",)),
+    functools.partial(detail_net, channels=3, conditioning=("noise",)),
     _STAGES,
     _presets(Size(24, 3, first_kernel=3, coarse_depth=2, inks=4), 2.5e-3, 80),
     "fine-prints",
@@ -114,7 +116,7 @@ GENERAL = Method(
 )
 PALETTE = Method(
     "palette",
-    functools.partial(detail_net, channels=3, hints=("gaps",)),
+    functools.partial(detail_net, channels=3, conditioning=("gaps",)),
     _STAGES,
     _presets(Size(24, 3, first_kernel=3, coarse_depth=2, far_depth=1), 2.5e-3, 120),
     "palettes",

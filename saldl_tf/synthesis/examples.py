@@ -122,7 +122,7 @@ def _dithers(picture: np.ndarray, rng: Generator, shares: Mapping[str, float]) -
         str(rng.choice(ORIENTATIONS)) if luck < 0.16 or kind not in RASTER + SERPENTINE else "upright"
     )
     planes = {"halftone": dots, "original": original, "thresholds": thresholds, "demodulated": demodulated}
-    planes["kind"] = dither.kind_hint(told)
+    planes["kind"] = dither.kind_conditioning(told)
     return {name: orient(plane, orientation) for name, plane in planes.items()}
 
 
@@ -151,7 +151,7 @@ def _fine_prints(picture: np.ndarray, rng: Generator) -> Planes:
     return _scan_planes(random_prints.scanned_page(picture, rng, fine=True), rng.random() > 0.04, rng)
 
 
-def _scan_planes(page: random_prints.Page, measured: bool, rng: Generator) -> Planes:
+def _scan_planes(page: random_prints.Scan, measured: bool, rng: Generator) -> Planes:
     height, width, channels = page.scan.shape
     pattern = DotPattern(page.scan, _as_measured(page, rng) if measured else [])
     noise = np.clip(noise_level(page.scan) + rng.normal(0, 5), 0, 255)
@@ -163,7 +163,7 @@ def _scan_planes(page: random_prints.Page, measured: bool, rng: Generator) -> Pl
     }
 
 
-def _as_measured(page: random_prints.Page, rng: Generator) -> list[complex]:
+def _as_measured(page: random_prints.Scan, rng: Generator) -> list[complex]:
     """Really measured, or else a little off, at times without an ink, and at times with a beat for one."""
     if (frequencies := page.frequencies) and rng.random() < 0.3:
         return [screen.frequency for screen in find_screens(Sample.whole(page.scan))]

@@ -26,7 +26,7 @@ _BINNING = 3
 
 
 @dataclasses.dataclass(frozen=True)
-class Page:
+class Scan:
     """A scan and what to restore it to, both `[H, W, 1 or 3]` uint8, and a wave of each ink."""
 
     scan: np.ndarray
@@ -34,7 +34,7 @@ class Page:
     frequencies: list[complex]
 
 
-def scanned_page(photograph: np.ndarray, rng: Generator, fine: bool) -> Page:
+def scanned_page(photograph: np.ndarray, rng: Generator, fine: bool) -> Scan:
     """From an RGB photograph. A `fine` screen has a period under 2.6 pixels."""
     if fine:  # 106 lpi at 150 dpi, and 150 at 300, put the dots right at the finest that pixels can show.
         period = rng.choice([between(1.15, 2.6, rng), 2**0.5, 2], p=[0.82, 0.06, 0.12])
@@ -56,10 +56,10 @@ def scanned_page(photograph: np.ndarray, rng: Generator, fine: bool) -> Page:
             pair, turn = handling.warped(pair, rng)
         if rng.random() < 0.11:
             pair = handling.squeezed(pair[0], rng), pair[1]
-    return Page(*_as_saved(*pair, rng), [turn * frequency for frequency in page.frequencies])
+    return Scan(*_as_saved(*pair, rng), [turn * frequency for frequency in page.frequencies])
 
 
-def _digital_page(photograph: np.ndarray, period: float, rng: Generator) -> Page:
+def _digital_page(photograph: np.ndarray, period: float, rng: Generator) -> Scan:
     press = device_screen(period, rng)
     plates = flat_tints(press, rng) if rng.random() < 0.5 else random_plates(photograph, press, rng)
     pixels = scan(plates, press, Scanner(0, aperture=False, threshold=0.5), rng)
@@ -68,10 +68,10 @@ def _digital_page(photograph: np.ndarray, period: float, rng: Generator) -> Page
         np.atleast_3d(cv2.GaussianBlur(pixels / np.float32(255), (5, 5), scanner.blur + 0.01)), scanner, rng
     )
     target = in_the_scans_tones(scan_continuous(plates, press, scanner), pixels, plates, period)
-    return Page(pixels, target, [press.inks[0].frequency])
+    return Scan(pixels, target, [press.inks[0].frequency])
 
 
-def _printed_page(photograph: np.ndarray, period: float, rng: Generator, fine: bool, untouched: bool) -> Page:
+def _printed_page(photograph: np.ndarray, period: float, rng: Generator, fine: bool, untouched: bool) -> Scan:
     """One that is to be `untouched` may also be a 1-bit scan, or a coarse one that we shrank ourselves."""
     rough = rng.choice([0, rng.beta(1, 2), rng.uniform(0.7, 1.3)], p=[0.45, 0.4, 0.15])
     lettered = False
@@ -104,7 +104,7 @@ def _printed_page(photograph: np.ndarray, period: float, rng: Generator, fine: b
         side = rng.uniform(-0.25, 0.25)
         taps = np.reshape([side, 1 - 2 * side, side], rng.permutation([1, 3]))
         pixels, target = (np.atleast_3d(cv2.filter2D(plane.copy(), -1, taps)) for plane in (pixels, target))
-    return Page(pixels, target, [ink.frequency for ink in press.inks])
+    return Scan(pixels, target, [ink.frequency for ink in press.inks])
 
 
 def _as_saved(pixels: np.ndarray, target: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -119,7 +119,7 @@ def _as_saved(pixels: np.ndarray, target: np.ndarray, rng: Generator) -> tuple[n
     return pixels, target
 
 
-def _page_of_small_type(photograph: np.ndarray, press: Press, rng: Generator) -> Page:
+def _page_of_small_type(photograph: np.ndarray, press: Press, rng: Generator) -> Scan:
     """A good scan at a low resolution. It is made larger and binned, so that edges cut through pixels."""
     side, scanner, plates = (
         SIDE * _BINNING,
@@ -147,7 +147,7 @@ def _page_of_small_type(photograph: np.ndarray, press: Press, rng: Generator) ->
     clean = binned(scan(large, enlarged, lens, rng) / np.float32(255))
     small = Plates(cover, binned(solid)[..., 0], colour)
     target = in_the_scans_tones(binned(scan_continuous(large, enlarged, lens)), 255 * clean, small, 2)
-    return Page(record(clean, scanner, rng), target, [ink.frequency for ink in press.inks])
+    return Scan(record(clean, scanner, rng), target, [ink.frequency for ink in press.inks])
 
 
 def flat_tints(press: Press, rng: Generator) -> Plates:
@@ -202,7 +202,7 @@ def in_the_scans_tones(smooth: np.ndarray, pixels: np.ndarray, plates: Plates, p
     )
 
 
-def unscreened_page(photograph: np.ndarray, patterned: bool, rng: Generator) -> Page:
+def unscreened_page(photograph: np.ndarray, patterned: bool, rng: Generator) -> Scan:
     """A photograph, perhaps of cloth, a wall or a fence, which must come back as it is."""
     picture = scenes.vary(photograph, rng, SIDE)
     if patterned:
@@ -210,4 +210,4 @@ def unscreened_page(photograph: np.ndarray, patterned: bool, rng: Generator) -> 
     if rng.random() < 0.4:
         picture = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)[..., None]
     noise = between(0.5, 4, rng) / 255 * (rng.random() < 0.4)
-    return Page(record(picture / np.float32(255), Scanner(noise=noise), rng), picture, [])
+    return Scan(record(picture / np.float32(255), Scanner(noise=noise), rng), picture, [])

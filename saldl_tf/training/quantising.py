@@ -21,6 +21,9 @@ from saldl_tf.training.int8.tuning import tune
 from saldl_tf.training.sampling import Sampler
 
 _PICTURES, _PATCHES, _PATCH_SIZE = 128, 2048, 64
+# Shares of the tuned ranges. The examples have more type than pictures do, and clipping harms dithered type
+# less than the loss supposes. On a coarse screen it costs 0.4 dB.
+_RANGES, _PRINT_RANGES = 0.75, 1.05
 _CELLS_PER_PATCH, _CHECKED = 8, 128
 
 
@@ -53,7 +56,8 @@ def quantise(folder: Path, patches: Mapping[str, np.ndarray], steps: int) -> flo
     calibration = calibrate(model, patches)
     if steps and "original" in patches:
         ranges = tune(model, calibration.ranges, patches, steps)
-        calibration.ranges.update(ranges)
+        factor = _PRINT_RANGES if Card.load(folder).restores == "print" else _RANGES
+        calibration.ranges.update({key: factor * bounds for key, bounds in ranges.items()})
     graph = lower(model, calibration).SerializeToString()
     sessions = [
         onnxruntime.InferenceSession(g, providers=["CPUExecutionProvider"]) for g in (folder / ONNX, graph)

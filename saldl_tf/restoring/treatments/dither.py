@@ -86,7 +86,7 @@ def conditioning(
     return {
         "thresholds": lambda window, _: thresholds(window)[..., None],
         "demodulated": lambda window, halftone: demodulated(window)[..., None] if period else halftone,
-        "kind": lambda *_: kind_hint(kind),
+        "kind": lambda *_: kind_conditioning(kind),
     }
 
 
@@ -110,6 +110,6 @@ def demodulate(dots: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
     return result
 
 
-def kind_hint(kind: str | None) -> np.ndarray:
+def kind_conditioning(kind: str | None) -> np.ndarray:
     """`[1, 1, kinds]` uint8: 255 for the kind, or all zeros if it is unknown."""
     return np.array([[[255 * (name == kind) for name in KINDS]]], np.uint8)

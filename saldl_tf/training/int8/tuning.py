@@ -16,8 +16,6 @@ from saldl_tf.training.int8.structure import Structure, is_wide_convolution, joi
 
 _BATCH = 8
 _RATE, _RANGE_RATE = 1e-3, 3e-2  # In each step, as a share of a layer's typical weight and of a range.
-# The examples have more type than pictures do, and clipping harms type less than the loss supposes.
-_NARROWING = 0.75
 _LEAST_ERROR = 1e-4  # Squared. So a patch that is all but exact counts as one of 40 dB.
 
 
@@ -101,4 +99,4 @@ def tune(
         step(
             {name: plane[rows] for name, plane in inputs.items()}, exact[rows], errors[rows], ops.array(share)
         )
-    return {key: _NARROWING * rounding.bounds() for key, rounding in roundings.items()}
+    return {key: rounding.bounds() for key, rounding in roundings.items()}
