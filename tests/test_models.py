@@ -108,7 +108,7 @@ def test_every_method_learns_saves_and_reloads(name, colour, grey, tmp_path):
 )
 def test_shipped_weights_fit_todays_network_and_their_onnx(folder):
     method, shipped = METHODS[folder.name], load_model(folder)
-    model = method.build(method.presets["compact"].size)
+    model = method.build(method.presets[shipped.card.training["preset_name"]].size)
     model.load_weights(folder / "model.keras")
     rng = np.random.default_rng(0)
     planes = {

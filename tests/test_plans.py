@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from matplotlib.path import Path as Polygon
 from PIL import Image
 from test_auto import gain, text_page
-from test_scans import printed, strongest_peak
+from test_scans import printed
 
 import saldl_tf
 from saldl_tf.detection.outlines import Shape, trace
@@ -137,7 +137,7 @@ def test_a_ruling_can_be_set(grey):
     edited["regions"][0]["halftone"]["lpi"] = 250
     too_fine = saldl_tf.restore(scan, plan=edited)
     assert np.array_equal(too_fine, saldl_tf.restore(scan, lpi=250, dpi=600))
-    assert strongest_peak(scan, too_fine) < strongest_peak(scan, saldl_tf.restore(scan)) - 10
+    assert gain(grey, scan, too_fine) < gain(grey, scan, saldl_tf.restore(scan)) - 2
 
 
 @pytest.fixture

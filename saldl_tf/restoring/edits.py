@@ -77,7 +77,7 @@ def for_frame(plan: Plan, pixels: np.ndarray) -> Plan:
         if isinstance(halftone, Enlarged) and (  # A frame's own palette cannot be read off its pixels.
             isinstance(halftone.dots, Palette) or any(len(colour) != channels for colour in halftone.colours)
         ):
-            halftone = replace(halftone, dots=Other(halftone.family))
+            halftone = replace(halftone, dots=Other(halftone.family))  # type: ignore[arg-type]
         if not isinstance(halftone, Dither | Palette | Print) or not halftone.colours:
             return dataclasses.replace(region, halftone=halftone)
         colours = np.array(halftone.colours, np.uint8)
@@ -163,7 +163,7 @@ def _of_the_ruling(screens: tuple[Screen, ...], lpi: float, dpi: float | None) -
     """The user can give a ruling, but no angles. Those come from any measured screens that agree with it."""
     if dpi is None:
         raise InputError("its resolution is unknown, so lpi says nothing; give dpi too")
-    period = screen_period(lpi, dpi)
+    period = round(screen_period(lpi, dpi), 3)
     return tuple(screen for screen in screens if screen.has_the_ruling(period)) or (Screen(period),)
 
 
