@@ -30,7 +30,7 @@ FLOORS = {
     ("dither", "bayer"): 29.7,
     ("palette", "16 colours"): 30.3,
     ("print", "coarse screen"): 28.7,
-    ("print-fine", "fine screen"): 32.0,
+    ("print-fine", "fine screen"): 31.6,
     ("general", "stucki"): 29.6,
     ("saldl", "floyd-steinberg"): 33.3,
     ("sa-dcnn", "floyd-steinberg"): 32.5,

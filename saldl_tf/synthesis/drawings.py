@@ -135,6 +135,8 @@ def _ruled(_: np.ndarray, rng: Generator) -> np.ndarray:
     width = int(rng.integers(1, 2 + period // 8))
     if kind == 5 or (kind == 4 and period < 10):
         marks = (x // (period - 2) + y // (period - 2)) % 2 == 0
+        if period < 8:  # At full strength, so fine a chessboard is a tint of clustered dots at a half.
+            marks = marks * np.float32(0.35)
     else:
         u, v = (w % period < width for w in ((x + y, x - y) if kind in (1, 2) else (x, y)))
         marks = [u | v, u | v, u, v, u & v][kind]

@@ -72,6 +72,8 @@ def dithered(photograph: np.ndarray, shape: Shape, rng: Generator, clumpy: bool)
     kind = scenes.draw_from(_DITHER_SHARES | ({} if clumpy else {"white-noise": 0, "hilbert": 0}), rng)
     # A flat tint of white noise is what a code is, so only pictures get that dither.
     original = _original(photograph, shape, rng, drawn=0 if kind == "white-noise" else 0.14)
+    if kind == "clustered-dot" and rng.random() < 0.15:
+        return _chessboard(shape, rng)
     if rng.random() < 0.06:
         planes = [random_dithers.dither(plane, kind, rng.spawn(1)[0]).white for plane in cv2.split(original)]
         return _halftoned(np.dstack(planes) * np.uint8(255), original, _number("palette"), 8)
@@ -82,6 +84,14 @@ def dithered(photograph: np.ndarray, shape: Shape, rng: Generator, clumpy: bool)
         table = drawings.inked(np.linspace(1, 0, 256)[:, None], rng)
         pixels, original = cv2.LUT(pixels, table), cv2.LUT(original, table)
     return _halftoned(pixels, original, _number(_LOOK_OF.get(kind, "other-diffusion")), 8)
+
+
+def _chessboard(shape: Shape, rng: Generator) -> Piece:
+    """A tint of clustered dots at a half, under type."""
+    y, x = (np.indices(shape) + rng.integers(8, size=(2, 1, 1))) // rng.integers(2, 6)
+    paper = (1 - drawings.text(rng)[: shape[0], : shape[1]])[..., None].repeat(3, 2)
+    pixels = ((x + y) % 2 == 0)[..., None] * (paper > 0.5) * np.uint8(255)
+    return _halftoned(pixels, 128 * paper, _number("clustered"), 8)
 
 
 def paletted(photograph: np.ndarray, shape: Shape, rng: Generator, loud: bool = False) -> Piece:

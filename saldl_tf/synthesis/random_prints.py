@@ -57,7 +57,8 @@ def scanned_page(photograph: np.ndarray, rng: Generator, fine: bool) -> Scan:
         if rng.random() < 0.11:
             pair = handling.squeezed(pair[0], rng), pair[1]
     # Aliasing and clipping move the tones a little, and nothing shows by how much.
-    drift = cv2.resize(pair[0] - np.float32(pair[1]), (32, 32), interpolation=cv2.INTER_AREA)
+    cells = len(pair[0]) // 8
+    drift = cv2.resize(pair[0] - np.float32(pair[1]), (cells, cells), interpolation=cv2.INTER_AREA)
     target = pair[1] + np.atleast_3d(cv2.resize(cv2.GaussianBlur(drift, (0, 0), 2), pair[1].shape[:2]))
     return Scan(
         *_as_saved(pair[0], target.round().clip(0, 255).astype(np.uint8), rng),
