@@ -69,6 +69,7 @@ def scanned_page(photograph: np.ndarray, rng: Generator, fine: bool) -> Scan:
 def _digital_page(photograph: np.ndarray, period: float, rng: Generator) -> Scan:
     press = device_screen(period, rng)
     plates = flat_tints(press, rng) if rng.random() < 0.5 else random_plates(photograph, press, rng)
+    plates = dataclasses.replace(plates, solid=plates.solid.round())
     pixels = scan(plates, press, Scanner(0, aperture=False, threshold=0.5), rng)
     scanner = Scanner(rng.uniform(0, 0.8), noise=between(0.5, 5, rng) / 255 * (rng.random() < 0.5))
     pixels = record(
