@@ -4,6 +4,7 @@ import dataclasses
 
 import numpy as np
 import pytest
+import threadpoolctl
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -100,3 +101,13 @@ def test_a_screen_too_faint_to_be_found_goes_when_the_user_says_so(choice, grey)
     screen = wave(soft.shape, 0.118, 0.118) + wave(soft.shape, -0.118, 0.118)
     restored = saldl_tf.restore(np.uint8(soft + 1.2 * screen + 0.5), **choice)
     assert amplitude(restored, 0.118, 0.118) < 0.2
+
+
+def test_the_callers_blas_threads_neither_matter_nor_change(colour):
+    scan, results = saldl_tf.halftone(colour, "print", lpi=120), []
+    for count in (1, 2):
+        with threadpoolctl.threadpool_limits(count, "blas"):
+            before = threadpoolctl.threadpool_info()
+            results.append(saldl_tf.restore(scan))
+            assert threadpoolctl.threadpool_info() == before
+    assert np.array_equal(*results)

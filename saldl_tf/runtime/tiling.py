@@ -9,6 +9,7 @@ from numbers import Integral
 from typing import TypeVar
 
 from saldl_tf.errors import InputError
+from saldl_tf.runtime.blas import one_blas_thread
 from saldl_tf.runtime.cores import share
 from saldl_tf.runtime.model import Model
 
@@ -73,6 +74,7 @@ class Workers:
     executor: Executor | None = None
     cancel: threading.Event | None = None
 
+    @one_blas_thread()
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """With an executor, `work` must not call this in turn, or it could wait for its own thread."""
 
