@@ -54,7 +54,8 @@ export class Outlines {
   }
 
   #draw() {
-    const { found } = this.viewer, { draft } = this;
+    // A hidden canvas has no width until the frame after it is shown.
+    const found = canvas.width ? this.viewer.found : null, { draft } = this;
     const regions = [...(found?.regions ?? [])];
     if (found && draft?.kind) regions.push({ kind: draft.kind, box: draft.box, rings: [ringOf(draft.box)] });
     const matrix = found && this.#matrix, size = [stage.clientWidth, stage.clientHeight];
