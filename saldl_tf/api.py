@@ -47,7 +47,7 @@ def restore(
             0..1. Two channels are grey and alpha, three RGB and four RGBA.
         model: `auto` recognises the halftone, and leaves anything else as it is. Otherwise a name
             from `saldl models`, or the folder of a training run.
-        fast: `auto` takes `fs-fast` in place of `fs-best`, and `print` works at a lower resolution.
+        fast: `auto` takes `fs-fast` for `fs-best`, no model looks twice, and `print` works on fewer pixels.
         tone: `linear` if the dithering was done in linear light.
         smooth: from 0, which removes only a print's screen, to 1, which takes the grain of its paper too.
         lpi: says that this is a scanned print, and of how many lines to the inch.

@@ -14,7 +14,10 @@ import pytest
 from conftest import needs, pixels_of
 from PIL import Image
 
-from saldl_tf.evaluation import batch_report
+from saldl_tf.detection.halftones import Enlarged, Other, Print
+from saldl_tf.detection.measuring.resampling import Axis
+from saldl_tf.detection.regions import Region
+from saldl_tf.evaluation import batch_report, views
 from saldl_tf.files.page import Page, Place
 from saldl_tf.restoring.pages import Restored
 
@@ -110,3 +113,9 @@ def test_the_filter_in_a_browser(batch, tmp_path):
     command = ["chromium", *(f"--{flag}" for flag in flags), report.as_uri()]
     page = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
     assert "<title>4,1,4,1</title>" in html.unescape(page)
+
+
+def test_a_screen_that_is_left_and_an_unfitted_region_are_doubtful():
+    kinds = Print(), Print(stubborn=True), Other(), Enlarged(Axis(2), Axis(2), Other())
+    doubts = [views.doubt(Region((), kind)) for kind in kinds]
+    assert doubts == [None, "some of a screen is left", *["no specialist fits a region"] * 2]

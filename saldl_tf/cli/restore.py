@@ -31,7 +31,7 @@ def add_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--model", default="auto", metavar="NAME|RUN", help="see saldl models (default: auto)")
     add("--plan", type=Path, metavar="FILE.json", help="the regions to restore, as inspect --json gives them")
-    add("--fast", action="store_true", help="fs-fast in place of fs-best, and scans at a lower resolution")
+    add("--fast", action="store_true", help="fs-fast for fs-best, no second looks, and scans made smaller")
     add("--tone", choices=["srgb", "linear"], default="srgb", help="linear: it was dithered in linear light")
     add("--smooth", type=float, default=0.0, metavar="0..1", help="also take away the grain of a print")
     add("--lpi", type=shell.positive(float), help="a scanned print's lines per inch (default: measured)")

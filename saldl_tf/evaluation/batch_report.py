@@ -24,7 +24,7 @@ _LARGEST_VIEW, _SMALLEST_VIEW = (768, 640), (104, 88)
 _FULL_VIEWS = 40  # Later views are smaller from the start, as all will have to be.
 _GROUPS = {"failed": "Failed", "doubtful": "Doubtful", "restored": "Restored", "unchanged": "Unchanged"}
 _LEGEND = (
-    "Restored regions are outlined in green, or in orange where no model fitted. Beside each is a part at "
+    "Restored regions are outlined in green, or in orange where they are doubtful. Beside each is a part at "
     "true size: drag across it, with before on the left and after on the right."
 )
 
@@ -77,7 +77,7 @@ class BatchReport:
         confidence = restored.found.confidence if restored.found else 1
         doubts = [restored.warning, page.damage and f"damaged: {page.damage}"]
         doubts += [f"only {math.floor(100 * confidence)}% sure"] * (confidence < SURE)
-        doubts += ["no model fits a region, so it is blurred"] * any(map(views.is_blurred, regions))
+        doubts += dict.fromkeys(map(views.doubt, regions))
         small, view = views.shrunk(page), None
         if after:
             scale = min(1, math.sqrt(_FULL_VIEWS / (1 + self._views)))

@@ -18,8 +18,12 @@ _THUMBNAIL_SIDE = 224
 _SURE, _DOUBTFUL = (0, 170, 60), (255, 120, 0)
 
 
-def is_blurred(region: Region) -> bool:
-    return isinstance(region.halftone, Other)
+def doubt(region: Region) -> str | None:
+    """Why its result deserves a look."""
+    if getattr(region.halftone, "stubborn", False):
+        return "some of a screen is left"
+    unfitted = isinstance(getattr(region.halftone, "dots", region.halftone), Other)
+    return "no specialist fits a region" if unfitted else None
 
 
 def shrunk(page: Page) -> np.ndarray:
@@ -41,20 +45,20 @@ def thumbnail(page: Page, small: np.ndarray, regions: list[Region]) -> tuple[byt
     scale = (np.array(small.shape[1::-1]) - 1) / page.pixels.shape[1::-1]
     for region in regions:
         rings = [np.rint(np.array(ring) * scale).astype(np.int32) for ring in (region.outline, *region.holes)]
-        cv2.polylines(canvas, rings, True, _DOUBTFUL if is_blurred(region) else _SURE, 2)
+        cv2.polylines(canvas, rings, True, _DOUBTFUL if doubt(region) else _SURE, 2)
     image = dataclasses.replace(page, pixels=canvas, alpha=None).displayed()
     image.save(data := io.BytesIO(), "JPEG", quality=60, optimize=True)
     return data.getvalue(), image.size
 
 
 def telling_window(page: Page, small: np.ndarray, regions: list[Region], size: tuple[int, int]) -> Window:
-    """At most `size`, around the most detailed middle tones of the largest region, or of a blurred one."""
+    """At most `size`, around the most detailed middle tones of the largest region, or of a doubtful one."""
     height, width = page.pixels.shape[:2]
     scale = np.array(small.shape[1::-1]) / (width, height)
     tone = convert(small, np.float32).mean(2)
     interest = cv2.blur(np.abs(cv2.Laplacian(tone, -1)).clip(0, 0.2), (3, 3)) + tone * (1 - tone)
     if regions:
-        region = max(regions, key=lambda region: (is_blurred(region), region.shape.area()))
+        region = max(regions, key=lambda region: (bool(doubt(region)), region.shape.area()))
         rings = [np.rint(np.array(ring) * scale).astype(np.int32) for ring in (region.outline, *region.holes)]
         interest *= cv2.fillPoly(np.zeros(tone.shape, np.uint8), rings, 1)
     reach = [max(1, math.ceil(side / 3 * factor)) for side, factor in zip(size, scale, strict=True)]
