@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Generator, Iterator
 from pathlib import Path
 
 import tensorflow as tf
@@ -89,7 +89,7 @@ class Records:
         endless = tf.data.experimental.assert_cardinality(tf.data.INFINITE_CARDINALITY)
         return passes.skip(skipped * replicas).apply(endless).with_options(options)
 
-    def batches(self, planes: Collection[str], *order: int, **named: int) -> Iterator[Patches]:
+    def batches(self, planes: Collection[str], *order: int, **named: int) -> Generator[Patches, None, None]:
         """What `training` gives for the same arguments, as NumPy arrays."""
         with self.naming_damage():
             yield from self.training(planes, *order, **named).as_numpy_iterator()

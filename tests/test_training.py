@@ -48,6 +48,7 @@ def finish(process):
     finally:
         process.kill()
     assert process.returncode == 0, errors
+    assert "Traceback" not in errors
     return errors
 
 

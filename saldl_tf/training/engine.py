@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import keras
@@ -20,7 +20,8 @@ class Source(Protocol):
 
     def batches(
         self, planes: Collection[str], batch_size: int, seed: int, start: int, worker: int, workers: int, /
-    ) -> Iterator[Patches]: ...
+    ) -> Generator[Patches, None, None]:
+        """Closing it ends whatever draws ahead."""
 
 
 class Order(NamedTuple):

@@ -36,7 +36,8 @@ class JaxEngine:
 
     @contextlib.contextmanager
     def stepper(self, task: Task, source: Source, order: Order) -> Iterator["_Stepper"]:
-        yield _Stepper(task, source.batches(*order))
+        with contextlib.closing(source.batches(*order)) as batches:
+            yield _Stepper(task, batches)
 
 
 class _Stepper:

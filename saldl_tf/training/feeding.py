@@ -21,7 +21,7 @@ def replica_batches(source: Source, order: Order, replicas: int) -> Iterator[tf.
         with source.naming_damage():
             yield source.training(*order, replicas)
     else:
-        with _queued(source.batches(*order)) as dataset:
+        with contextlib.closing(source.batches(*order)) as batches, _queued(batches) as dataset:
             yield dataset.rebatch(order.batch_size // replicas, drop_remainder=True)
 
 

@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 import itertools
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -133,7 +133,7 @@ class ImageSource:
         start: int = 0,
         worker: int = 0,
         workers: int = 1,
-    ) -> Iterator[Patches]:
+    ) -> Generator[Patches, None, None]:
         """This worker's part of each batch, from number `start` on. The next group is drawn meanwhile."""
         per_group = self.train.group_size // (batch_size * workers)
         if not per_group:
