@@ -28,6 +28,15 @@ def resized(page: Piece, factors: Sequence[float], rng: Generator, smooth: bool 
     )
 
 
+def resampled(page: Piece, factor: float, rng: Generator) -> Piece:
+    """As an editor or a web server does it, with a filter that widens as the picture shrinks."""
+    window = np.s_[: int(SIDE / factor) + 2, : int(SIDE / factor) + 2]
+    size = tuple(max(1, round(factor * length)) for length in page.look[window].shape[::-1])
+    how = Image.Resampling[str(rng.choice(["BILINEAR", "BICUBIC", "LANCZOS", "BOX"], p=[0.3, 0.3, 0.3, 0.1]))]
+    planes = (page.pixels, how), (page.dots.astype(np.float32), how), (page.look, Image.Resampling.NEAREST)
+    return Piece(*(np.array(Image.fromarray(p[window]).resize(size, h))[:SIDE, :SIDE] for p, h in planes))
+
+
 def warped(page: Piece, rng: Generator) -> Piece:
     """A little askew and curved, as a book is under a camera."""
     maps = warp_maps(page.look.shape, rng)
@@ -83,8 +92,8 @@ def saved(pixels: np.ndarray, rng: Generator, lossy: float) -> np.ndarray:
     """Now and then in grey or with an undithered palette, and compressed with the chance `lossy`."""
     if rng.random() < 0.14:
         pixels = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
-    luck = rng.random() / lossy
-    if luck < 1:
+    if rng.random() < lossy:
+        luck = rng.random()
         suffix, options = ".jpg", [cv2.IMWRITE_JPEG_QUALITY, int(rng.triangular(25, 88, 98))]
         if luck < 0.06 and min(pixels.shape[:2]) >= 64:
             suffix, options = ".jp2", [cv2.IMWRITE_JPEG2000_COMPRESSION_X1000, int(between(25, 200, rng))]

@@ -23,6 +23,11 @@ def drawing(photograph: np.ndarray, rng: Generator) -> np.ndarray:
     return inked(_COVERAGES[kind](photograph, rng), rng)
 
 
+def code(photograph: np.ndarray, rng: Generator) -> np.ndarray:
+    """One of the drawings: a barcode of one or two dimensions."""
+    return inked(_codes(photograph, rng), rng)
+
+
 def inked(coverage: np.ndarray, rng: Generator) -> np.ndarray:
     """Lays ink on paper, most often black on white."""
     ink, paper, luck = np.zeros(3), np.full(3, 255), rng.random()
@@ -78,7 +83,7 @@ def _codes(_: np.ndarray, rng: Generator) -> np.ndarray:
         rows[::2] = np.roll(rows[::2], side // 2 * rng.integers(2), 2)
         return _filled(rows.reshape(-1, rows.shape[2]), rng)
     if rng.random() < 0.5:
-        return _filled(_enlarged(modules, int(rng.choice([1, 1, 1, 2, 2, 3, 4, 6]))), rng)
+        return _filled(_enlarged(modules, int(rng.choice([1, 1, 1, 2, 2, 2, 3, 3, 4, 4, 5, 6]))), rng)
     # As a camera sees it: at any size and angle, and out of focus.
     zoom, angle = between(1.5, 12, rng), rng.choice([0.0, rng.normal(0, 4), rng.uniform(0, 90)])
     view = cv2.getRotationMatrix2D((0, 0), angle, zoom / 4) + rng.normal(0, 0.02 * zoom / 4, (2, 3)) * bool(

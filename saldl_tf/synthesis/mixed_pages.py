@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image
 
-from saldl_tf.detection.looks import detector_inputs
+from saldl_tf.detection.looks import LOOKS, detector_inputs
 from saldl_tf.detection.measuring.spectrum import brightness
 from saldl_tf.halftoning.press import grain
 from saldl_tf.synthesis import aftermath, drawings, pieces, random_palettes, scenes
@@ -17,15 +17,17 @@ from saldl_tf.synthesis.random_machines import between
 from saldl_tf.synthesis.random_plates import SIDE
 
 _SHARES = {
-    "digital": 24,
+    "digital": 22,
+    "resampled": 9,
     "old screen": 2,
-    "scanned": 27,
-    "real screen": 9,
+    "scanned": 25,
+    "real screen": 8,
     "real clean": 15,
-    "photograph": 14,
+    "photograph": 18,
     "drawing": 17,
 }
-_ALTERED_NOISE = 20
+_ALTERED_NOISE, _RESAMPLED_NOISE = 20, 2
+_PALETTE_REACH = 49
 _FAINTEST = 0.6  # Levels of dots, root mean square, that still count as a halftone where there is no noise.
 
 
@@ -76,6 +78,10 @@ def _content(pixels: np.ndarray, dots: np.ndarray, look: np.ndarray, noise: floa
     # Type on a tint goes with the tint.
     shown = cv2.erode((strength > 1).view(np.uint8), np.ones((7, 7), np.uint8))
     shown = cv2.morphologyEx(shown, cv2.MORPH_CLOSE, np.ones((21, 21), np.uint8))
+    # A palette has no dots where the picture is beyond its colours, and needs restoring most there.
+    shown |= cv2.dilate(shown, np.ones((_PALETTE_REACH,) * 2, np.uint8)) & (
+        look == 1 + LOOKS.index("palette")
+    )
     return np.where(look > 0, 2 * shown, np.uint8(1))
 
 
@@ -93,6 +99,9 @@ class _Maker:
             page, noise = self._as_served(self._digital(altered), plain=not altered)
             # A faint dither that was resized or compressed looks just like a photograph that was.
             return page, max(noise, _ALTERED_NOISE * altered)
+        if kind == "resampled":
+            page, lossy = self._resampled(self._digital(altered=True, palettes=0.65))
+            return page, _ALTERED_NOISE if lossy else _RESAMPLED_NOISE
         if kind == "old screen":
             return self._as_served(self._old_screen(), plain=0.8, smallest=0.9, largest=2)
         if kind == "real screen" and self.real.screened:
@@ -102,11 +111,20 @@ class _Maker:
         if rng.random() < 0.25:
             return self._scan(screened=False)
         clean = {"real clean": self._real_clean, "photograph": self._photograph, "drawing": self._drawing}
+        if rng.random() < (0.35 if kind == "photograph" else 0.15):
+            return self._resampled(pieces.plain(clean[kind]()))[0], 0
         return self._as_served(pieces.plain(clean[kind]()), plain=0.5, smallest=0.4)
 
-    def _digital(self, altered: bool) -> Piece:
+    def _resampled(self, page: Piece) -> tuple[Piece, bool]:
+        """Resized by a good filter. Also says whether it was then compressed."""
+        rng, lossy = self.rng, self.rng.random() < 0.2
+        factor = between(0.45, 1, rng) if rng.random() < 0.6 else between(1, 4, rng)
+        page = aftermath.resampled(page, factor, rng)
+        return Piece(aftermath.saved(page.pixels, rng, lossy), page.dots, page.look), lossy
+
+    def _digital(self, altered: bool, palettes: float = 0.4) -> Piece:
         def picture(shape: Shape) -> Piece:
-            if self.rng.random() < 0.4:
+            if self.rng.random() < palettes:
                 return pieces.paletted(self.photograph, shape, self.rng)
             return pieces.dithered(self.photograph, shape, self.rng, clumpy=not altered)
 
@@ -133,8 +151,8 @@ class _Maker:
         )
         paper = paper.astype(np.float32)
 
-        def background() -> np.ndarray:
-            page = cv2.GaussianBlur(self._background(), (0, 0), between(0.3, 1.3, rng))
+        def as_printed(clean: np.ndarray) -> np.ndarray:
+            page = cv2.GaussianBlur(clean, (0, 0), between(0.3, 1.3, rng))
             sizes = between(0.35, 1.5, rng), between(0.35, 1.5, rng)
             mottle = between(0.3, 9, rng) * grain((SIDE, SIDE), sizes, rng)[..., None]
             black = rng.uniform(0, 60)
@@ -148,22 +166,31 @@ class _Maker:
                 return aftermath.softened(piece, [rng.uniform(0.3, 0.7)] * 2)
             return pieces.printed(self.photograph, shape, paper, rng, grey=one_bit)
 
-        page = self._pasted_up(background, picture) if screened else pieces.plain(background())
+        if screened:
+            page = self._pasted_up(self._background, picture, as_printed)
+        else:
+            page = pieces.plain(as_printed(self._background()))
         if rng.random() < 0.2:
             page = aftermath.warped(page, rng)
-        if rng.random() < 0.2:
-            page = aftermath.resized(page, [between(0.4, 2, rng)] * 2, rng, smooth=True)
+        if rng.random() < 0.25:  # Leaving out rows and columns turns a screen into moire.
+            factor = between(0.4, 2, rng)
+            page = aftermath.resized(page, [factor] * 2, rng, smooth=factor > 1)
         pixels, noise = aftermath.scanned(page.pixels, rng) if rng.random() < 0.85 else (page.pixels, 0)
         if one_bit:
             pixels, noise = aftermath.thresholded(pixels, rng), 30
         return Piece(aftermath.saved(pixels, rng, 0.15 if one_bit else 0.6), page.dots, page.look), noise
 
-    def _pasted_up(self, background: Callable[[], np.ndarray], picture: Callable[[Shape], Piece]) -> Piece:
+    def _pasted_up(
+        self,
+        background: Callable[[], np.ndarray],
+        picture: Callable[[Shape], Piece],
+        finish: Callable[[np.ndarray], np.ndarray] = np.asarray,
+    ) -> Piece:
         """One picture from edge to edge, or a few boxes, ovals or cut-outs on a background."""
         rng, luck = self.rng, self.rng.random()
-        if luck < 0.45:
+        if luck < 0.42:
             return picture((SIDE, SIDE))
-        page = picture((SIDE, SIDE)) if luck < 0.56 else pieces.plain(background())
+        page = picture((SIDE, SIDE)) if luck < 0.58 else pieces.plain(finish(background()))
         planes = [plane.copy() for plane in (page.pixels, page.dots, page.look)]
         for _ in range(rng.choice([1, 1, 2, 2, 3])):
             height, width = (int(side) for side in rng.integers(40, SIDE, size=2))
@@ -172,7 +199,8 @@ class _Maker:
             )
             inside = np.ones((height, width), bool)
             if page.look.any() and rng.random() < 0.5:  # A code or a caption on a tint.
-                piece = pieces.plain(background()[:height, :width].copy())
+                clean = drawings.code(self.photograph, rng) if rng.random() < 0.35 else background()
+                piece = pieces.plain(finish(clean)[:height, :width].copy())
             else:
                 piece = picture((height, width))
             if rng.random() < 0.25:

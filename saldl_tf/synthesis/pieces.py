@@ -14,7 +14,7 @@ from saldl_tf.halftoning.scanner import Scanner, scan, scan_continuous
 from saldl_tf.synthesis import drawings, random_dithers, random_palettes, scenes
 from saldl_tf.synthesis.random_machines import between, random_press, random_scanner
 from saldl_tf.synthesis.random_plates import SIDE, random_plates
-from saldl_tf.synthesis.random_prints import flat_tints
+from saldl_tf.synthesis.tint_plates import flat_tints, with_laid_tints
 
 Shape = tuple[int, int]
 
@@ -71,7 +71,7 @@ def dithered(photograph: np.ndarray, shape: Shape, rng: Generator, clumpy: bool)
     """
     kind = scenes.draw_from(_DITHER_SHARES | ({} if clumpy else {"white-noise": 0, "hilbert": 0}), rng)
     # A flat tint of white noise is what a code is, so only pictures get that dither.
-    original = _original(photograph, shape, rng, drawn=0 if kind == "white-noise" else 0.14)
+    original = _original(photograph, shape, rng, drawn=0 if kind == "white-noise" else 0.18)
     if kind == "clustered-dot" and rng.random() < 0.15:
         return _chessboard(shape, rng)
     if rng.random() < 0.06:
@@ -131,16 +131,18 @@ def printed(photograph: np.ndarray, shape: Shape, paper: np.ndarray, rng: Genera
     if period > PRINT_PERIODS[-1] and inks[0].spot == "line":  # Lines so far apart are boards or blinds.
         inks = tuple(dataclasses.replace(ink, spot="round") for ink in inks)
     press = dataclasses.replace(press, inks=inks, paper=tuple(paper) if len(inks[0].colour) == 3 else (1,))
+    if (flat := rng.random() < 0.3) and period < PRINT_PERIODS[-1] and rng.random() < 0.4:
+        press = with_laid_tints(press, rng)
     lens = random_scanner(period, rough, rng)
     scanner = Scanner(min(lens.blur, 2.5), lens.aperture, lens.gamma)
-    plates = flat_tints(press, rng) if rng.random() < 0.22 else random_plates(photograph, press, rng)
+    plates = flat_tints(press, rng) if flat else random_plates(photograph, press, rng)
     window = np.s_[: shape[0], : shape[1]]
     plates = Plates(plates.cover[:, *window].copy(), plates.solid[window].copy(), plates.solid_colour)
     pixels, smooth = scan(plates, press, scanner, rng), 255 * scan_continuous(plates, press, scanner)
     if pixels.shape[2] == 1:
         pixels, smooth = (pixels * paper).astype(np.uint8), smooth * paper
     look = _number("finest-print") + int(np.searchsorted(PRINT_PERIODS, period))
-    dots = _waves_only(brightness(pixels) - brightness(smooth), [ink.frequency for ink in inks])
+    dots = _waves_only(brightness(pixels) - brightness(smooth), [ink.frequency for ink in press.inks])
     tinted = (abs(plates.cover - 0.5) < 0.48).any(0)
     near = cv2.dilate(tinted.view(np.uint8), np.ones((25, 25), np.uint8))
     return Piece(pixels, dots * tinted, np.uint8(look) * near)
@@ -164,7 +166,7 @@ def _is_calm(picture: np.ndarray) -> np.ndarray:
 def _original(photograph: np.ndarray, shape: Shape, rng: Generator, drawn: float) -> np.ndarray:
     if rng.random() < drawn:
         picture = scenes.tints((SIDE, SIDE, 3), rng)
-        if rng.random() < 0.4:
+        if rng.random() < 0.55:
             picture = scenes.blend(picture, 0 * picture, drawings.text(rng))
     else:
         picture = scenes.vary(photograph, rng, SIDE)

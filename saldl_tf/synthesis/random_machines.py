@@ -21,7 +21,7 @@ def one_bit_machines(rng: Generator) -> tuple[float, Press, Scanner]:
     scanner = dataclasses.replace(
         random_scanner(period, rough, rng),
         blur=rng.uniform(0, min(0.33 * period, 1.5)),
-        noise=between(2, 20, rng) / 255,
+        noise=between(2, 32, rng) / 255,
         levels=(0, 1),
         threshold=rng.uniform(0.42, 0.62),
     )

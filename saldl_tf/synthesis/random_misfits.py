@@ -29,13 +29,10 @@ _FILTERS = dict(zip(("NEAREST", "BILINEAR", "BICUBIC", "LANCZOS", "BOX"), (2, 3,
 
 def misfit(photograph: np.ndarray, rng: Generator) -> Pair:
     """`[H, W, 3]` each, from an RGB photograph."""
-    makers = _resized_dither, _resized_palette, _text_on_tints, _stochastic_print, _print, _clean
-    make = makers[rng.choice(len(makers), p=[0.31, 0.17, 0.17, 0.2, 0.13, 0.02])]
+    make = list(_SHARES)[rng.choice(len(_SHARES), p=list(_SHARES.values()))]
     halftone, target = make(photograph, rng)
     # A small matrix turns pale tints white. Guessing them back would put grey on bare paper.
-    while (
-        abs(cv2.resize(halftone - np.float32(target), (8, 8), interpolation=cv2.INTER_AREA)).mean() > _DRIFT
-    ):
+    while make is not _resized_palette and _drift(halftone, target) > _DRIFT:
         halftone, target = make(photograph, rng)
     mirrored, turns = rng.random() < 0.15, int(rng.integers(4)) * (rng.random() < 0.2)
     halftone, target = (
@@ -43,6 +40,10 @@ def misfit(photograph: np.ndarray, rng: Generator) -> Pair:
         for p in (halftone, target)
     )
     return halftone, target
+
+
+def _drift(halftone: np.ndarray, target: np.ndarray) -> float:
+    return abs(cv2.resize(halftone - np.float32(target), (8, 8), interpolation=cv2.INTER_AREA)).mean()
 
 
 def _resized_dither(photograph: np.ndarray, rng: Generator) -> Pair:
@@ -57,15 +58,29 @@ def _resized_dither(photograph: np.ndarray, rng: Generator) -> Pair:
 
 
 def _resized_palette(photograph: np.ndarray, rng: Generator) -> Pair:
+    """The palette is that of a whole picture, however little of it is seen."""
+    zoom = between(0.45, 1, rng) if rng.random() < 0.6 else between(1, 4, rng)
+    original = _scene(photograph, (min(zoom, 1),) * 2, rng, softened=0.3)
+    if rng.random() < 0.07:
+        original = cv2.cvtColor(cv2.cvtColor(original, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+    halftone, target = random_palettes.palette_image(original, rng)
+    side = math.ceil(SIDE / zoom) + 1
+    pair = _resized((halftone[:side, :side], target[:side, :side]), (zoom, zoom), rng)
+    return _saved(pair, rng, lossy=0.2)
+
+
+def _old_screen(photograph: np.ndarray, rng: Generator) -> Pair:
     """An old computer has few colours and oblong pixels, and its monitor smears them along the rows."""
-    old, zoom = rng.random() < 0.35, between(0.5, 2.6, rng)
-    zooms = [(2, 1), (1, 2), (2, 2), (2, 3), (2.4, 2), (2, 4)][rng.integers(6)] if old else (zoom, zoom)
-    original = _scene(photograph, zooms, rng)
-    halftone, target = _resized(random_palettes.palette_image(original, rng), zooms, rng)
-    if old and rng.random() < 0.6:
+    zooms = [(2, 1), (1, 2), (2, 2), (2, 3), (2.4, 2), (2, 4), (2, 4), (3, 6)][rng.integers(8)]
+    pair = random_palettes.palette_image(_scene(photograph, zooms, rng), rng, loud=rng.random() < 0.6)
+    halftone, target = _resized(pair, zooms, rng)
+    if zooms[1] > 2 and rng.random() < 0.5:  # Where colour is a phase, a pixel may start at any dot.
+        starts = rng.integers(-1, 2, (SIDE // 2, SIDE // 4 + 1)).repeat(2, 0).repeat(4, 1)[:, 2 : SIDE + 2]
+        halftone = halftone[np.arange(SIDE)[:, None], (np.arange(SIDE) + starts).clip(0, SIDE - 1)]
+    if rng.random() < 0.5:
         widths = rng.uniform(0.4, 1), *[rng.uniform(0.6, 2)] * 2
         halftone, target = (_smeared(picture, widths) for picture in (halftone, target))
-    return _saved((halftone, target), rng, lossy=0.25)
+    return _saved((halftone, target), rng, lossy=0.2)
 
 
 def _text_on_tints(photograph: np.ndarray, rng: Generator) -> Pair:
@@ -113,10 +128,12 @@ def _clean(photograph: np.ndarray, rng: Generator) -> Pair:
     return picture, picture
 
 
-def _scene(photograph: np.ndarray, zooms: tuple[float, float], rng: Generator) -> np.ndarray:
+def _scene(
+    photograph: np.ndarray, zooms: tuple[float, float], rng: Generator, softened: float = 0.7
+) -> np.ndarray:
     """It fills `SIDE` once it is resized. Large pictures are smooth at the scale of their dots."""
     side, least = math.ceil(SIDE / min(zooms)) + 1, min(zooms)
-    soft = between(1, 2 / min(least, 1), rng) if rng.random() < (0.7 if least < 0.8 else 0.25) else 1
+    soft = between(1, 2 / min(least, 1), rng) if rng.random() < (softened if least < 0.8 else 0.25) else 1
     drawn = min(scenes.SIDE, 32 * math.ceil(side / max(soft, 1) / 32))
     picture = scenes.scene(photograph, rng, drawn, drawn=0.12, woven=False)
     if soft > 1:
@@ -166,3 +183,14 @@ def _saved(pair: Pair, rng: Generator, lossy: float) -> Pair:
     if rng.random() > lossy:
         return pair
     return record(pair[0] / np.float32(255), Scanner(jpeg=int(rng.integers(40, 96))), rng), pair[1]
+
+
+_SHARES = {
+    _resized_dither: 0.26,
+    _resized_palette: 0.29,
+    _old_screen: 0.07,
+    _text_on_tints: 0.12,
+    _stochastic_print: 0.15,
+    _print: 0.09,
+    _clean: 0.02,
+}

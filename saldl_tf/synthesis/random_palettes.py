@@ -10,17 +10,19 @@ from saldl_tf.halftoning.diffusion import KERNELS, diffuse_to_palette
 from saldl_tf.halftoning.palette import palette_step
 from saldl_tf.synthesis.random_dithers import random_matrix
 
+_LOUD = 0.27, 0.36  # The draws that give strong colours which are not the picture's.
 
-def palette_image(colour: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
+
+def palette_image(colour: np.ndarray, rng: Generator, loud: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """Dithers `[H, W, 3]` uint8, and returns that and the picture to restore it to.
 
     Where the palette cannot reach a colour, the target is as near as it came: a network that
     learned to guess the rest would invent colours.
     """
-    kind = rng.random()
+    kind = _LOUD[0] if loud else rng.random()
     palette, colour = _palette(colour, kind, rng)
     dots = undithered(colour, palette) if rng.random() < 0.04 else dithered(colour, palette, rng)
-    if not 0.27 <= kind < 0.36:
+    if not _LOUD[0] <= kind < _LOUD[1]:
         return dots, colour
     unreached = cv2.GaussianBlur(dots.astype(np.float32) - colour, (0, 0), 4)
     return dots, (colour + unreached).clip(0, 255).round().astype(np.uint8)
@@ -35,10 +37,10 @@ def _palette(colour: np.ndarray, kind: float, rng: Generator) -> tuple[np.ndarra
     if kind < 0.12:
         colour = cv2.cvtColor(cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
         palette = np.linspace(0, 255, rng.choice([3, 4, 4, 6, 8, 16]))[:, None].repeat(3, 1)
-    elif kind < 0.27:
+    elif kind < _LOUD[0]:
         levels = [(2, 2, 2), (3, 3, 3), (4, 4, 4), (6, 6, 6), (8, 8, 4)][rng.integers(5)]
         palette = np.stack(np.meshgrid(*(np.linspace(0, 255, n) for n in levels)), -1).reshape(-1, 3)
-    elif kind < 0.36:
+    elif kind < _LOUD[1]:
         palette = np.vstack([[[0] * 3, [255] * 3], 255 * rng.beta(0.7, 0.7, (rng.integers(2, 24), 3))])
     else:
         palette = _adaptive(

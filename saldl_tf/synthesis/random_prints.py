@@ -11,7 +11,7 @@ from saldl_tf.halftoning import press as presses
 from saldl_tf.halftoning.diffusion import KERNELS, diffuse
 from saldl_tf.halftoning.press import Plates, Press
 from saldl_tf.halftoning.scanner import Scanner, record, scan, scan_continuous
-from saldl_tf.synthesis import drawings, handling, scenes
+from saldl_tf.synthesis import handling, scenes
 from saldl_tf.synthesis.random_machines import (
     between,
     device_screen,
@@ -21,6 +21,7 @@ from saldl_tf.synthesis.random_machines import (
     random_scanner,
 )
 from saldl_tf.synthesis.random_plates import SIDE, random_plates, with_type
+from saldl_tf.synthesis.tint_plates import flat_tints, with_laid_tints
 
 _BINNING = 3
 
@@ -41,7 +42,7 @@ def scanned_page(photograph: np.ndarray, rng: Generator, fine: bool) -> Scan:
     else:
         period = between(2.2, 5, rng) if rng.random() < 0.5 else rng.uniform(5, 9)
     factor, luck = rng.uniform(0.5, 0.97), rng.random()
-    if luck < 0.08:
+    if luck < 0.1:
         factor = min(factor, period / 2.5) if fine or luck < 0.05 else 1
         page = _digital_page(photograph, period / factor, rng)
     else:
@@ -67,8 +68,7 @@ def scanned_page(photograph: np.ndarray, rng: Generator, fine: bool) -> Scan:
 
 
 def _digital_page(photograph: np.ndarray, period: float, rng: Generator) -> Scan:
-    press = device_screen(period, rng)
-    plates = flat_tints(press, rng) if rng.random() < 0.5 else random_plates(photograph, press, rng)
+    press, plates = _plated(photograph, device_screen(period, rng), 0.6, rng)
     plates = dataclasses.replace(plates, solid=plates.solid.round())
     pixels = scan(plates, press, Scanner(0, aperture=False, threshold=0.5), rng)
     scanner = Scanner(rng.uniform(0, 0.8), noise=between(0.5, 5, rng) / 255 * (rng.random() < 0.5))
@@ -76,7 +76,21 @@ def _digital_page(photograph: np.ndarray, period: float, rng: Generator) -> Scan
         np.atleast_3d(cv2.GaussianBlur(pixels / np.float32(255), (5, 5), scanner.blur + 0.01)), scanner, rng
     )
     target = in_the_scans_tones(scan_continuous(plates, press, scanner), pixels, plates, period)
-    return Scan(pixels, target, [press.inks[0].frequency])
+    return Scan(pixels, target, _frequencies(press, rng))
+
+
+def _plated(photograph: np.ndarray, press: Press, flat: float, rng: Generator) -> tuple[Press, Plates]:
+    """Flat tints with the chance `flat`, and otherwise a picture."""
+    if rng.random() > flat:
+        return press, random_plates(photograph, press, rng)
+    press = with_laid_tints(press, rng) if rng.random() < 0.45 else press
+    return press, flat_tints(press, rng)
+
+
+def _frequencies(press: Press, rng: Generator) -> list[complex]:
+    """Measuring finds one ruling, so the other screens of a laid tint are often not known."""
+    laid = 1 < len(press.inks) < 4
+    return [ink.frequency for ink in press.inks[: 1 if laid and rng.random() < 0.6 else None]]
 
 
 def _printed_page(photograph: np.ndarray, period: float, rng: Generator, fine: bool, untouched: bool) -> Scan:
@@ -94,7 +108,7 @@ def _printed_page(photograph: np.ndarray, period: float, rng: Generator, fine: b
         press, scanner = random_press(period, rough, rng, grey), random_scanner(period, rough, rng)
         if fine and untouched and rng.random() < 0.5:
             return _page_of_small_type(photograph, press, rng)
-    plates = flat_tints(press, rng) if rng.random() < 0.1 else random_plates(photograph, press, rng)
+    press, plates = _plated(photograph, press, 0.12 if scanner.threshold is None else 0.35, rng)
     if lettered:
         plates = with_type(plates, press, rng)
     pixels = scan(plates, press, scanner, rng)
@@ -102,9 +116,8 @@ def _printed_page(photograph: np.ndarray, period: float, rng: Generator, fine: b
         tones = scan(plates, press, dataclasses.replace(scanner, threshold=None, levels=(0.15, 0.85)), rng)
         pixels = diffuse(tones[..., 0].copy(), KERNELS["floyd-steinberg"])[..., None]
     if scanner.threshold is not None:  # Paper comes out white, and ink black.
-        press = dataclasses.replace(
-            press, inks=(dataclasses.replace(press.inks[0], colour=(0,)),), paper=(1,)
-        )
+        black = tuple(dataclasses.replace(ink, colour=(0,)) for ink in press.inks)
+        press = dataclasses.replace(press, inks=black, paper=(1,))
         plates = dataclasses.replace(plates, solid_colour=(round(plates.solid_colour[0]),))
         scanner = Scanner(blur=0.3)
     target = in_the_scans_tones(scan_continuous(plates, press, scanner), pixels, plates, period)
@@ -112,7 +125,7 @@ def _printed_page(photograph: np.ndarray, period: float, rng: Generator, fine: b
         side = rng.uniform(-0.25, 0.25)
         taps = np.reshape([side, 1 - 2 * side, side], rng.permutation([1, 3]))
         pixels, target = (np.atleast_3d(cv2.filter2D(plane.copy(), -1, taps)) for plane in (pixels, target))
-    return Scan(pixels, target, [ink.frequency for ink in press.inks])
+    return Scan(pixels, target, _frequencies(press, rng))
 
 
 def _as_saved(pixels: np.ndarray, target: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -156,18 +169,6 @@ def _page_of_small_type(photograph: np.ndarray, press: Press, rng: Generator) ->
     small = Plates(cover, binned(solid)[..., 0], colour)
     target = in_the_scans_tones(binned(scan_continuous(large, enlarged, lens)), 255 * clean, small, 2)
     return Scan(record(clean, scanner, rng), target, [ink.frequency for ink in press.inks])
-
-
-def flat_tints(press: Press, rng: Generator) -> Plates:
-    """Even tints of one or two inks under black lines or type, as on tickets, in comics and in manga."""
-    cover = np.zeros((len(press.inks), SIDE, SIDE), np.float32)
-    for _ in range(rng.integers(1, 4)):
-        area = scenes.smooth_field(SIDE, int(rng.integers(3, 7)), rng) > rng.uniform(-2, 0.3)
-        used = rng.random(len(cover)) < 0.35
-        used[rng.integers(len(cover))] = True
-        cover[:, area] = (used * rng.beta(1.5, 3, len(cover)))[:, None]
-    solid = drawings.text(rng) * (rng.random() < 0.7)
-    return Plates(cover, solid.astype(np.float32), press.inks[-1].colour)
 
 
 def one_bit_scan(grey: np.ndarray, rng: Generator) -> np.ndarray:
