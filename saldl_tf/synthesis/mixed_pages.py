@@ -18,7 +18,7 @@ from saldl_tf.synthesis.random_plates import SIDE
 
 _SHARES = {
     "digital": 22,
-    "resampled": 9,
+    "resampled": 13,
     "old screen": 2,
     "scanned": 25,
     "real screen": 8,
