@@ -89,7 +89,7 @@ class Records:
         endless = tf.data.experimental.assert_cardinality(tf.data.INFINITE_CARDINALITY)
         return passes.skip(skipped * replicas).apply(endless).with_options(options)
 
-    def batches(self, planes: Collection[str], *order: int, **named: int) -> Generator[Patches, None, None]:
+    def batches(self, planes: Collection[str], *order: int, **named: int) -> Generator[Patches]:
         """What `training` gives for the same arguments, as NumPy arrays."""
         with self.naming_damage():
             yield from self.training(planes, *order, **named).as_numpy_iterator()

@@ -58,7 +58,7 @@ class Manifest:
         (folder / MANIFEST).write_text(json.dumps(fields, indent=2) + "\n")
 
     @classmethod
-    def load(cls, folder: Path) -> "Manifest":
+    def load(cls, folder: Path) -> Manifest:
         """Reads a folder's manifest, and checks that every shard it lists is whole."""
         path = folder / MANIFEST
         if not path.is_file():

@@ -1,12 +1,12 @@
 """The Python interface. Each function loads what it needs when it is first called."""
 
-from __future__ import annotations
+from __future__ import annotations  # Or `inspect.signature` would fail on the names that are not loaded yet.
 
 import dataclasses
 import os
 import warnings
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import threading
@@ -18,14 +18,12 @@ if TYPE_CHECKING:
     from saldl_tf.restoring.plan import Plan
     from saldl_tf.restoring.plan_file import Given
 
-Picture = TypeVar("Picture", "np.ndarray", "Image.Image")
-
 
 class ModelFitWarning(UserWarning):
     """The model that was named is meant for another kind of halftone."""
 
 
-def restore(
+def restore[Picture: (np.ndarray, Image.Image)](
     image: Picture,
     model: str | os.PathLike[str] = "auto",
     *,
@@ -108,7 +106,7 @@ def identify(image: np.ndarray | Image.Image, *, dpi: float | None = None) -> Pl
     return Planner(dpi).identify(from_memory(image, dots=True))
 
 
-def halftone(
+def halftone[Picture: (np.ndarray, Image.Image)](
     image: Picture,
     method: str = "floyd-steinberg",
     *,

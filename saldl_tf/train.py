@@ -88,7 +88,7 @@ def _train(flags: Namespace) -> None:
         shell.say(f"exported to {export_run(run, method)}")
 
 
-def _preset(method: "Method", run: "Run", weights: Path | None, flags: Namespace) -> "Preset":
+def _preset(method: Method, run: Run, weights: Path | None, flags: Namespace) -> Preset:
     """Presets change between releases. A run keeps its own, and earlier weights keep their size."""
     from saldl_tf.models.recipe import Size
     from saldl_tf.training.run import trained_as
@@ -106,7 +106,7 @@ def _preset(method: "Method", run: "Run", weights: Path | None, flags: Namespace
     return dataclasses.replace(preset, **changes)
 
 
-def _source(method: "Method", preset: "Preset", flags: Namespace) -> tuple["Source", dict[str, Any], int]:
+def _source(method: Method, preset: Preset, flags: Namespace) -> tuple[Source, dict[str, Any], int]:
     """The patches, what identifies them, and their size."""
     if flags.images:
         from saldl_tf.synthesis.examples import EXAMPLES

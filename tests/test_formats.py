@@ -227,7 +227,7 @@ def test_pages_without_a_halftone_stay_one_bit(fax, small, restore):
     with Image.open(fax) as before, Image.open(restore(fax)) as after:
         old, new = ImageSequence.all_frames(before), ImageSequence.all_frames(after)
     assert [page.mode for page in new] == ["1", "L", "1"]
-    assert all(map(np.array_equal, new, [old[0], saldl_tf.restore(small, fast=True), old[2]]))
+    assert all(map(np.array_equal, new, [old[0], saldl_tf.restore(small, fast=True), old[2]], strict=True))
     assert {page.info["dpi"] for page in new} == {(204, 196)}
 
 
@@ -329,7 +329,7 @@ def test_a_gif_can_turn_transparent_after_its_first_frame(small, restore, tmp_pa
     first.save(tmp_path / "in.gif", append_images=[second], disposal=2)
     with Image.open(restore(tmp_path / "in.gif")) as image:
         alphas = [np.array(frame.getchannel("A")) for frame in ImageSequence.all_frames(image)]
-    assert all(map(np.array_equal, alphas, (first.getchannel("A"), second.getchannel("A"))))
+    assert all(map(np.array_equal, alphas, (first.getchannel("A"), second.getchannel("A")), strict=True))
 
 
 def test_a_colour_halftone_saved_as_jpeg(colour, restore, tmp_path):

@@ -175,7 +175,7 @@ def test_pages_are_picked_and_named(small, grey, saldl, tmp_path):
     with tifffile.TiffFile(tmp_path / "in-restored.tif") as tiff:
         pages = [page.asarray() for page in tiff.pages]
     new = saldl_tf.restore(small, fast=True)
-    assert all(map(np.array_equal, pages, [small, new, new, grey, small, new]))
+    assert all(map(np.array_equal, pages, [small, new, new, grey, small, new], strict=True))
     assert "other settings" in saldl("restore", tmp_path / "in.tif", "--fast")[2][0]
 
 

@@ -1,6 +1,7 @@
 """Named models through the Python interface."""
 
 import dataclasses
+import inspect
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -109,7 +110,13 @@ def test_bad_arrays_are_refused(bad):
 def test_threads_get_the_same_results(dots):
     parts = [dots[start : start + 100, :100] for start in range(0, 120, 20)]
     with ThreadPoolExecutor(6) as pool:
-        assert all(map(np.array_equal, list(pool.map(saldl_tf.restore, parts)), map(saldl_tf.restore, parts)))
+        together = list(pool.map(saldl_tf.restore, parts))
+    assert all(map(np.array_equal, together, map(saldl_tf.restore, parts), strict=True))
+
+
+@pytest.mark.parametrize("name", ["restore", "identify", "halftone"])
+def test_a_function_shows_its_signature(name):
+    assert "image" in inspect.signature(getattr(saldl_tf, name)).parameters
 
 
 def test_restoring_loads_no_heavy_library(dots, tmp_path):

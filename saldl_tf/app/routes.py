@@ -5,7 +5,7 @@ import dataclasses
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 from urllib.parse import quote
 
 import msgspec
@@ -29,8 +29,6 @@ from saldl_tf.files.suffixes import FORMAT_NAMES, SAME
 from saldl_tf.restoring.corrections import Correction, corrected
 from saldl_tf.restoring.plan import Plan
 from saldl_tf.restoring.plan_file import read_plans
-
-T = TypeVar("T")
 
 _STATIC = Path(__file__).parent / "static"
 # Windows takes these from its registry, where they are often wrong.
@@ -297,7 +295,7 @@ class Routes:
         return plan
 
 
-def _by_id(items: Sequence[T], request: web.Request) -> T:
+def _by_id[T](items: Sequence[T], request: web.Request) -> T:
     if (number := int(request.match_info["id"])) >= len(items):
         raise web.HTTPNotFound(text="it is not open")
     return items[number]

@@ -42,7 +42,7 @@ class Cluster:
 
     def __call__(
         self, work: Work, tasks: Sequence[Task], page_done: Callable[[int], None]
-    ) -> Generator[Outcome, None, None]:
+    ) -> Generator[Outcome]:
         if not tasks:
             return
         name = secrets.token_hex(6)

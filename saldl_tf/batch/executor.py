@@ -14,13 +14,11 @@ from saldl_tf.batch.work import Files, Listener, Outcome, Status, Work
 from saldl_tf.errors import InputError
 from saldl_tf.runtime import cores
 
-Executor = Callable[[Work, Sequence[Task], Callable[[int], None]], Generator[Outcome, None, None]]
+Executor = Callable[[Work, Sequence[Task], Callable[[int], None]], Generator[Outcome]]
 """Gives the outcome of each task, in order. It calls back with a task's number when a page of it is done."""
 
 
-def on_threads(
-    work: Work, tasks: Sequence[Task], page_done: Callable[[int], None]
-) -> Generator[Outcome, None, None]:
+def on_threads(work: Work, tasks: Sequence[Task], page_done: Callable[[int], None]) -> Generator[Outcome]:
     """Files run side by side, so that some are decoded and encoded while others are in the network."""
     performer = Performer(work)
     with ThreadPoolExecutor(cores.usable(), "saldl-file") as pool:

@@ -36,7 +36,7 @@ class Dictionaries:
     tone: np.ndarray
 
     @classmethod
-    def load(cls, folder: Path) -> "Dictionaries":
+    def load(cls, folder: Path) -> Dictionaries:
         with np.load(folder / FILE) as arrays:
             return cls(arrays["halftone"].astype(np.float32), arrays["tone"].astype(np.float32))
 

@@ -160,14 +160,14 @@ class _Job:
     def advice(self) -> str | None:
         return _HOW_TO_FORCE if self._found_none and not self.plans else None
 
-    def _restorer(self, name: str, pictures: Pictures, cancel: threading.Event) -> Callable[..., "Restored"]:
+    def _restorer(self, name: str, pictures: Pictures, cancel: threading.Event) -> Callable[..., Restored]:
         from saldl_tf.restoring.pages import restore_page
         from saldl_tf.restoring.planning import Planner
         from saldl_tf.runtime.tiling import Workers
 
         planner = Planner(self.settings.dpi, Workers(cancel=cancel), pictures)
 
-        def restore(page: Page, **options: Any) -> "Restored":
+        def restore(page: Page, **options: Any) -> Restored:
             dtype = f"uint{self._saving.bits}" if self._saving.bits else page.pixels.dtype
             if self.plans:
                 options["choose_plan"] = functools.partial(
@@ -178,7 +178,7 @@ class _Job:
         return restore
 
     def _view(
-        self, restore: Callable[..., "Restored"], page: Page, first: "Restored", window: tuple[slice, slice]
+        self, restore: Callable[..., Restored], page: Page, first: Restored, window: tuple[slice, slice]
     ) -> Page:
         known = {} if self.settings.named else {"choose_plan": lambda _: first.found}
         part = restore(page, window=window, **known).onto(page.cropped(window))

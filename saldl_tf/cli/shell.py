@@ -9,15 +9,13 @@ import math
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
 from absl.flags import argparse_flags
 
 from pipelines.schema import RecordError
 from saldl_tf.errors import InputError
 from saldl_tf.files.reading import take_over_decoders
-
-N = TypeVar("N", int, float)
 
 USER_ERRORS = (InputError, RecordError, OSError, MemoryError)
 
@@ -29,7 +27,7 @@ class Parser(argparse_flags.ArgumentParser):
         self.exit(2, f"{self.prog}: {message}\n")
 
 
-def positive(kind: type[N]) -> Callable[[str], N]:
+def positive[N: (int, float)](kind: type[N]) -> Callable[[str], N]:
     """A flag type for finite numbers above zero."""
 
     def positive_number(text: str) -> N:

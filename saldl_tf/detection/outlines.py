@@ -19,7 +19,7 @@ class Shape:
     holes: tuple[Polygon, ...] = ()
 
     @classmethod
-    def of_window(cls, window: Window) -> "Shape":
+    def of_window(cls, window: Window) -> Shape:
         (top, bottom), (left, right) = ((span.start, span.stop) for span in window)
         return cls(((left, top), (right, top), (right, bottom), (left, bottom)))
 

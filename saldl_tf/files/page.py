@@ -90,7 +90,7 @@ class Page:
     damage: str | None = None
     place: Place = Place()
 
-    def with_pixels(self, pixels: np.ndarray, *, bilevel: bool = False) -> "Page":
+    def with_pixels(self, pixels: np.ndarray, *, bilevel: bool = False) -> Page:
         """This page with other values, of any type. Grey becomes RGB where a colour profile needs that."""
         metadata = self.metadata
         if metadata.icc and pixels.shape[2] < self.pixels.shape[2]:
@@ -100,12 +100,12 @@ class Page:
         alpha = None if self.alpha is None else convert(self.alpha, pixels.dtype)
         return Page(pixels, alpha, bilevel and alpha is None, metadata, place=self.place)
 
-    def as_rgb(self) -> "Page":
+    def as_rgb(self) -> Page:
         """With grey as three equal channels."""
         pixels = np.broadcast_to(self.pixels, (*self.pixels.shape[:2], 3))
         return dataclasses.replace(self, pixels=pixels, bilevel=False)
 
-    def cropped(self, window: tuple[slice, slice]) -> "Page":
+    def cropped(self, window: tuple[slice, slice]) -> Page:
         alpha = None if self.alpha is None else self.alpha[window]
         return dataclasses.replace(self, pixels=self.pixels[window], alpha=alpha)
 

@@ -2,14 +2,11 @@
 
 import contextlib
 from collections.abc import Callable
-from typing import TypeVar
 
 import numba
 
-Function = TypeVar("Function", bound=Callable[..., object])
 
-
-def compiled(*, fastmath: bool = False) -> Callable[[Function], Function]:
+def compiled[Function: Callable[..., object]](*, fastmath: bool = False) -> Callable[[Function], Function]:
     """Numba's `njit`, free of the GIL, and cached on disk where there is a folder to write to."""
 
     def decorate(function: Function) -> Function:

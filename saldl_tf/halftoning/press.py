@@ -89,7 +89,7 @@ class Press:
     def period(self) -> float:
         return min(ink.period for ink in self.inks)
 
-    def enlarged(self, scale: float) -> "Press":
+    def enlarged(self, scale: float) -> Press:
         """The same press, in pixels that are so many times smaller."""
         inks = (
             dataclasses.replace(

@@ -40,7 +40,7 @@ class Card:
         (folder / CARD).write_text(json.dumps(fields, indent=2) + "\n")
 
     @classmethod
-    def load(cls, folder: Path) -> "Card":
+    def load(cls, folder: Path) -> Card:
         try:
             fields = json.loads((folder / CARD).read_bytes())
             if (version := fields.pop("format_version")) == 1:

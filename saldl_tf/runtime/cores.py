@@ -10,12 +10,9 @@ import os
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import loky
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 CORES: int = loky.cpu_count()
 """The fewest that the machine, the affinity mask and a container's CPU quota allow."""
@@ -61,7 +58,7 @@ def busy() -> Iterator[None]:
             _thread.core = None
 
 
-def share(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def share[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """Maps on this thread and on any cores that are free. It never waits for one, so calls may be nested."""
     jobs: collections.deque[tuple[Callable[[], Result], Future[Result]]] = collections.deque(
         (functools.partial(work, item), Future()) for item in items
@@ -84,9 +81,9 @@ def share(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]
         return [result.result() for result in results]
 
 
-def overlapped(
+def overlapped[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item], lanes: int = 1
-) -> Generator[tuple[Item, Result], None, None]:
+) -> Generator[tuple[Item, Result]]:
     """Each item with its result, in order. Later ones are worked on while this thread makes and uses others.
 
     Args:

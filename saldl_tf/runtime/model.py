@@ -40,7 +40,7 @@ class Model:
     run: Callable[[Planes, tuple[str, ...]], list[np.ndarray]]
     outputs: tuple[str, ...] = ("output",)
     tile: int = 512
-    in_floats: Callable[[], "Model"] | None = None
+    in_floats: Callable[[], Model] | None = None
 
 
 def function_model(

@@ -6,7 +6,6 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import CancelledError, Executor
 from numbers import Integral
-from typing import TypeVar
 
 from saldl_tf.errors import InputError
 from saldl_tf.runtime.blas import one_blas_thread
@@ -14,8 +13,6 @@ from saldl_tf.runtime.cores import share
 from saldl_tf.runtime.model import Model
 
 Window = tuple[slice, slice]
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,7 +72,7 @@ class Workers:
     cancel: threading.Event | None = None
 
     @one_blas_thread()
-    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    def map[Item, Result](self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """With an executor, `work` must not call this in turn, or it could wait for its own thread."""
 
         def unless_cancelled(item: Item) -> Result:

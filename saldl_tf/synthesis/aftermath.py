@@ -31,7 +31,7 @@ def resized(page: Piece, factors: Sequence[float], rng: Generator, smooth: bool 
 def resampled(page: Piece, factor: float, rng: Generator) -> Piece:
     """As an editor or a web server does it, with a filter that widens as the picture shrinks."""
     window = np.s_[: int(SIDE / factor) + 2, : int(SIDE / factor) + 2]
-    size = tuple(max(1, round(factor * length)) for length in page.look[window].shape[::-1])
+    size = [max(1, round(factor * length)) for length in page.look[window].shape[::-1]]
     how = Image.Resampling[str(rng.choice(["BILINEAR", "BICUBIC", "LANCZOS", "BOX"], p=[0.3, 0.3, 0.3, 0.1]))]
     planes = (page.pixels, how), (page.dots.astype(np.float32), how), (page.look, Image.Resampling.NEAREST)
     return Piece(*(np.array(Image.fromarray(p[window]).resize(size, h))[:SIDE, :SIDE] for p, h in planes))

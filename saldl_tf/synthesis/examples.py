@@ -48,7 +48,7 @@ class Examples:
     keeps_size: bool = False
     takes_real: bool = False
 
-    def with_real(self, real: RealPictures) -> "Examples":
+    def with_real(self, real: RealPictures) -> Examples:
         if not self.takes_real:
             raise InputError("screened and unscreened pictures go with the detector")
         return dataclasses.replace(self, make=functools.partial(self.make, real=real))  # type: ignore[call-arg]

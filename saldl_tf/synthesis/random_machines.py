@@ -62,7 +62,7 @@ def random_press(period: float, rough: float, rng: Generator, grey: bool) -> Pre
     )
     if not rough:
         grid = math.ceil(rng.uniform(4, 10) / period) * (rng.random() < 0.35)
-        return Press(inks, black=rng.choice([0, 1, rng.random()]), grid=grid)
+        return Press(inks, black=float(rng.choice([0, 1, rng.random()])), grid=grid)
     yellowed = rng.exponential(0.05) * np.array([0.2, 0.8, 2]) + rng.normal(0, 0.01, 3) if tinted else [0]
     size = between(0.35, 0.6 + period / 4, rng)
     return Press(
@@ -88,7 +88,7 @@ def random_scanner(period: float, rough: float, rng: Generator) -> Scanner:
     scanner = Scanner(
         blur,
         aperture=blur < 0.25 or rng.random() < 0.7,
-        gamma=rng.choice([1, rng.uniform(1, 2.2), 2.2]) if real else 1,
+        gamma=float(rng.choice([1, rng.uniform(1, 2.2), 2.2])) if real else 1,
         noise=between(0.7, 12, rng) * max(1, 2.5 * rough - 1) / 255 * (rng.random() > 0.06),
         noise_size=rng.uniform(0.3, 0.9) * (real and rng.random() < 0.5),
     )
@@ -108,7 +108,7 @@ def good_scanner(rng: Generator, softest: float) -> Scanner:
     """It has little noise, and no filters."""
     return Scanner(
         softest * rng.triangular(0.2, 0.47, 1),
-        gamma=rng.choice([1, rng.uniform(1, 2.2)], p=[0.7, 0.3]),
+        gamma=float(rng.choice([1, rng.uniform(1, 2.2)], p=[0.7, 0.3])),
         noise=between(1, 5, rng) / 255,
         jpeg=int(rng.integers(80, 98)) if rng.random() < 0.1 else None,
     )

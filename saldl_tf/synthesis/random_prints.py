@@ -38,7 +38,7 @@ class Scan:
 def scanned_page(photograph: np.ndarray, rng: Generator, fine: bool) -> Scan:
     """From an RGB photograph. A `fine` screen has a period under 2.6 pixels."""
     if fine:  # 106 lpi at 150 dpi, and 150 at 300, put the dots right at the finest that pixels can show.
-        period = rng.choice([between(1.15, 2.6, rng), 2**0.5, 2], p=[0.82, 0.06, 0.12])
+        period = float(rng.choice([between(1.15, 2.6, rng), 2**0.5, 2], p=[0.82, 0.06, 0.12]))
     else:
         period = between(2.2, 5, rng) if rng.random() < 0.5 else rng.uniform(5, 9)
     factor, luck = rng.uniform(0.5, 0.97), rng.random()
@@ -95,7 +95,7 @@ def _frequencies(press: Press, rng: Generator) -> list[complex]:
 
 def _printed_page(photograph: np.ndarray, period: float, rng: Generator, fine: bool, untouched: bool) -> Scan:
     """One that is to be `untouched` may also be a 1-bit scan, or a coarse one that we shrank ourselves."""
-    rough = rng.choice([0, rng.beta(1, 2), rng.uniform(0.7, 1.3)], p=[0.45, 0.4, 0.15])
+    rough = float(rng.choice([0, rng.beta(1, 2), rng.uniform(0.7, 1.3)], p=[0.45, 0.4, 0.15]))
     lettered = False
     if rng.random() < 0.11 and untouched and not fine:
         period, press, scanner = one_bit_machines(rng)

@@ -39,7 +39,7 @@ def scene(
 
 def turned(picture: np.ndarray, rng: Generator) -> np.ndarray:
     """One of the eight orientations."""
-    mirrored = rng.choice([1, -1]) < 0
+    mirrored = bool(rng.choice([1, -1]) < 0)
     return oriented(picture, mirrored, int(rng.integers(4)))
 
 

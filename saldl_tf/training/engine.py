@@ -20,7 +20,7 @@ class Source(Protocol):
 
     def batches(
         self, planes: Collection[str], batch_size: int, seed: int, start: int, worker: int, workers: int, /
-    ) -> Generator[Patches, None, None]:
+    ) -> Generator[Patches]:
         """Closing it ends whatever draws ahead."""
 
 

@@ -35,7 +35,7 @@ class JaxEngine:
         return value
 
     @contextlib.contextmanager
-    def stepper(self, task: Task, source: Source, order: Order) -> Iterator["_Stepper"]:
+    def stepper(self, task: Task, source: Source, order: Order) -> Iterator[_Stepper]:
         with contextlib.closing(source.batches(*order)) as batches:
             yield _Stepper(task, batches)
 

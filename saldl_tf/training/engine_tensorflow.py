@@ -62,7 +62,7 @@ class TensorFlowEngine:
         return float(self._gather(tf.constant([value], tf.float64)).mean()) if self.workers > 1 else value
 
     @contextlib.contextmanager
-    def stepper(self, task: Task, source: Source, order: Order) -> Iterator["_Stepper"]:
+    def stepper(self, task: Task, source: Source, order: Order) -> Iterator[_Stepper]:
         with replica_batches(source, order, self.replicas // self.workers) as dataset:
             stepper = _Stepper(self.strategy, task, dataset)
             with contextlib.closing(stepper), _naming_a_lost_worker():

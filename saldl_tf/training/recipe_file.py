@@ -79,7 +79,7 @@ class RecipeFile(msgspec.Struct, forbid_unknown_fields=True):
             raise ValueError("expected all runs to have minutes, or all to have steps")
 
     @classmethod
-    def load(cls, path: Path) -> "RecipeFile":
+    def load(cls, path: Path) -> RecipeFile:
         try:
             return msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), cls)
         except (ValueError, msgspec.ValidationError) as error:

@@ -36,7 +36,7 @@ class ReplaySource:
 
     def batches(
         self, planes: Collection[str], batch_size: int, seed: int, start: int, worker: int, workers: int
-    ) -> Generator[Patches, None, None]:
+    ) -> Generator[Patches]:
         sampler, rng = self.images.train, np.random.default_rng([seed, start, worker])
         kept: collections.deque[Patches] = collections.deque(maxlen=_GROUPS_KEPT)
         # A forked child would inherit the framework's threads in whatever state they are.

@@ -133,7 +133,7 @@ class ImageSource:
         start: int = 0,
         worker: int = 0,
         workers: int = 1,
-    ) -> Generator[Patches, None, None]:
+    ) -> Generator[Patches]:
         """This worker's part of each batch, from number `start` on. The next group is drawn meanwhile."""
         per_group = self.train.group_size // (batch_size * workers)
         if not per_group:

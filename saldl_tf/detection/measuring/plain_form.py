@@ -22,7 +22,7 @@ class Grid:
     cut: tuple[int, int] = (0, 0)
 
     @classmethod
-    def at(cls, corner: tuple[int, int], scale: tuple[int, int], offset: tuple[int, int]) -> "Grid":
+    def at(cls, corner: tuple[int, int], scale: tuple[int, int], offset: tuple[int, int]) -> Grid:
         """That of a box with this corner, on a page whose dots begin at `offset`."""
         return cls(scale, ((corner[0] - offset[0]) % scale[0], (corner[1] - offset[1]) % scale[1]))
 

@@ -29,7 +29,7 @@ class Sample:
     depth: np.ndarray
 
     @classmethod
-    def of(cls, page: np.ndarray, shape: Shape) -> "Sample":
+    def of(cls, page: np.ndarray, shape: Shape) -> Sample:
         rows, columns = outer = shape.box(*page.shape[:2])
         box = _trimmed(rows, len(page)), _trimmed(columns, page.shape[1])
         pixels, corner = page[box], (box[0].start, box[1].start)
@@ -44,14 +44,14 @@ class Sample:
         return cls(filled.reshape(pixels.shape), corner, depth)
 
     @classmethod
-    def whole(cls, pixels: np.ndarray, corner: tuple[int, int] = (0, 0)) -> "Sample":
+    def whole(cls, pixels: np.ndarray, corner: tuple[int, int] = (0, 0)) -> Sample:
         """Of pixels that are all the region's."""
         return cls(pixels, corner, _depth(np.ones(pixels[::_STEP, ::_STEP].shape[:2], np.uint8)))
 
-    def with_pixels(self, pixels: np.ndarray) -> "Sample":
+    def with_pixels(self, pixels: np.ndarray) -> Sample:
         return dataclasses.replace(self, pixels=pixels)
 
-    def channel(self, index: int) -> "Sample":
+    def channel(self, index: int) -> Sample:
         return self.with_pixels(np.ascontiguousarray(self.pixels[..., index : index + 1]))
 
     def squares(self, side: int, stride: int) -> list[Window]:
@@ -80,7 +80,7 @@ class Sample:
         )
         return down, across
 
-    def shrunk(self, scale: tuple[int, int], offset: tuple[int, int]) -> "Sample":
+    def shrunk(self, scale: tuple[int, int], offset: tuple[int, int]) -> Sample:
         """With one pixel for each dot."""
         if scale == (1, 1):
             return self

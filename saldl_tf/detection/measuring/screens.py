@@ -43,11 +43,11 @@ class Screen(Struct, frozen=True, forbid_unknown_fields=True):
         """Of the wave across its rows."""
         return screen_frequency(self.period, self.angle or 0)
 
-    def scaled(self, scale: float) -> "Screen":
+    def scaled(self, scale: float) -> Screen:
         """This screen in a picture that is enlarged so much."""
         return replace(self, period=round(self.period * scale, 3))
 
-    def at(self, dpi: float | None) -> "Screen":
+    def at(self, dpi: float | None) -> Screen:
         """With its ruling at that resolution."""
         return replace(self, lpi=round(dpi / self.period, 1) if dpi else None)
 

@@ -6,12 +6,9 @@ A frequency is a complex number, across plus `1j` times down, in cycles a pixel.
 import dataclasses
 import functools
 import math
-from typing import TypeVar
 
 import cv2
 import numpy as np
-
-Item = TypeVar("Item")
 
 SIDE = 256
 _NEPERS = np.log(10) / 10  # In a decibel of power.
@@ -31,7 +28,7 @@ class Peak:
     prominence: float
 
 
-def spread(items: list[Item], count: int) -> list[Item]:
+def spread[Item](items: list[Item], count: int) -> list[Item]:
     """Up to so many, from all through the list. The golden ratio keeps them off any one column of a grid."""
     if len(items) <= count:
         return items

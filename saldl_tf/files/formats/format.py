@@ -113,7 +113,7 @@ def decoding() -> Iterator[None]:
     """Decoders raise errors of every type on a damaged file; this makes them one."""
     try:
         yield
-    except (Unreadable, MemoryError):
+    except Unreadable, MemoryError:
         raise
     except InputError as error:
         raise Unreadable(str(error)) from error

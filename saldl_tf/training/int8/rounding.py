@@ -22,7 +22,7 @@ class Levels:
     offset: np.ndarray | float = 0.0
 
     @classmethod
-    def covering(cls, bounds: np.ndarray) -> "Levels":
+    def covering(cls, bounds: np.ndarray) -> Levels:
         """The finest that hold zero and both bounds."""
         low, high = min(bounds[0], 0), max(bounds[1], 1e-6)
         return cls((high - low) / 255, round(-255 * low / (high - low)))

@@ -111,6 +111,6 @@ def _matrix(values: Any) -> Matrix:
     """One that changes nothing for a malformed one, which viewers skip."""
     try:
         a, b, c, d, e, f = map(float, values)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return Matrix()
     return Matrix(a, b, c, d, e, f)

@@ -21,10 +21,10 @@ class Ink:
     content: bytes = b""
     resources: tuple[tuple[Name, str, pikepdf.Object], ...] = ()
 
-    def __add__(self, other: "Ink") -> "Ink":
+    def __add__(self, other: Ink) -> Ink:
         return Ink(self.content + b"\n" + other.content, self.resources + other.resources)
 
-    def moved(self, matrix: Matrix) -> "Ink":
+    def moved(self, matrix: Matrix) -> Ink:
         numbers = " ".join(f"{value:.10f}" for value in matrix.shorthand).encode()
         return Ink(b"q %s cm %s Q" % (numbers, self.content), self.resources)
 
