@@ -5,6 +5,7 @@ import json
 import struct
 import subprocess
 import zipfile
+import zlib
 
 import numpy as np
 import pytest
@@ -94,6 +95,14 @@ def test_an_archive_with_no_halftone_is_copied(grey, saldl, tmp_path):
     assert list(tmp_path.iterdir()) == [source]
     saldl("restore", source)
     assert (tmp_path / "in-restored.cbz").read_bytes().startswith(source.read_bytes()[:-2])
+
+
+def test_a_unicode_name_in_an_extra_field_is_kept(small, saldl, tmp_path):
+    field = b"\1" + struct.pack("<L", zlib.crc32(b"__.png")) + "漫画.png".encode()
+    entry = zipfile.ZipInfo("__.png")
+    entry.extra = struct.pack("<HH", 0x7075, len(field)) + field
+    assert saldl("restore", zipped(tmp_path / "in.zip", {entry: encoded(small)}), "--fast")[0] == 0
+    assert list(unzipped(tmp_path / "in-restored.zip")) == ["漫画.png"]
 
 
 def test_names_stay_inside_keep_their_bytes_and_never_clash(small, saldl, tmp_path):

@@ -108,13 +108,15 @@ class _Entry(zipfile.ZipInfo):
     def _encodeFilenameFlags(self) -> tuple[bytes, int]:
         if self.is_utf_8:
             return self.filename.encode(), self.flag_bits | _UTF_8
-        return self.filename.encode("cp437"), self.flag_bits
+        return self.filename.encode("cp437"), self.flag_bits & ~_UTF_8
 
 
 def pack(archive: zipfile.ZipFile, old: zipfile.ZipInfo, name: str, data: IO[bytes]) -> None:
     """Adds an entry with the date, the attributes and the compression of an old one."""
     entry = _Entry(name, old.date_time)
-    entry.is_utf_8, entry.file_size = bool(old.flag_bits & _UTF_8), data.seek(0, io.SEEK_END)
+    # zipfile prefers the Unicode name that WinRAR and Info-ZIP put in an extra field.
+    entry.is_utf_8 = bool(old.flag_bits & _UTF_8) or old.filename != old.orig_filename
+    entry.file_size = data.seek(0, io.SEEK_END)
     for field in ("compress_type", "comment", "create_system", "external_attr", "internal_attr"):
         setattr(entry, field, getattr(old, field))
     data.seek(0)
