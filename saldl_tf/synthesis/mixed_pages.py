@@ -18,12 +18,14 @@ from saldl_tf.synthesis.random_plates import SIDE
 
 _SHARES = {
     "digital": 22,
-    "resampled": 13,
+    "resampled": 6,
+    "resampled palette": 13,
+    "posterised": 7,
     "old screen": 2,
     "scanned": 25,
     "real screen": 8,
     "real clean": 15,
-    "photograph": 18,
+    "photograph": 16,
     "drawing": 17,
 }
 _ALTERED_NOISE, _RESAMPLED_NOISE = 20, 2
@@ -61,14 +63,16 @@ def labelled_page(photograph: np.ndarray, rng: Generator, real: RealPictures) ->
 def clean_page(photograph: np.ndarray, rng: Generator, real: RealPictures) -> np.ndarray:
     """RGB uint8 with no halftone."""
     return (
-        _Maker(photograph, real, rng).page(str(rng.choice(["real clean", "photograph", "drawing"])))[0].pixels
+        _Maker(photograph, real, rng)
+        .page(str(rng.choice(["real clean", "photograph", "posterised", "drawing"])))[0]
+        .pixels
     )
 
 
-def _content(pixels: np.ndarray, dots: np.ndarray, look: np.ndarray, noise: float) -> np.ndarray:
+def _content(pixels: np.ndarray, dots: np.ndarray, look: np.ndarray, noise: float | None) -> np.ndarray:
     """A halftone counts where its dots outlived the lens and the compression. The rest is in doubt."""
-    if not look.any():
-        return np.ones_like(look)
+    if not look.any() or noise is None:
+        return 1 + np.sign(look)
     grey, side = brightness(pixels), (17, 17)
     detail = grey - cv2.blur(grey, side)
     shared, own, seen = (cv2.blur(product, side) for product in (dots * detail, dots * dots, detail * detail))
@@ -91,8 +95,8 @@ class _Maker:
     real: RealPictures
     rng: Generator
 
-    def page(self, kind: str) -> tuple[Piece, float]:
-        """A page of up to `SIDE` pixels each way, and its noise in levels."""
+    def page(self, kind: str) -> tuple[Piece, float | None]:
+        """A page of up to `SIDE` pixels each way, and its noise in levels, or None if dots need not show."""
         rng = self.rng
         if kind == "digital":
             altered = rng.random() < 0.45
@@ -100,8 +104,15 @@ class _Maker:
             # A faint dither that was resized or compressed looks just like a photograph that was.
             return page, max(noise, _ALTERED_NOISE * altered)
         if kind == "resampled":
-            page, lossy = self._resampled(self._digital(altered=True, palettes=0.65))
+            page, lossy = self._resampled(self._digital(altered=True))
             return page, _ALTERED_NOISE if lossy else _RESAMPLED_NOISE
+        if kind == "resampled palette":
+            return self._resampled(pieces.few_coloured(self.photograph, rng), lossy=0)[0], None
+        if kind == "posterised":
+            picture = scenes.vary(self.photograph, rng, SIDE)
+            palette, picture = random_palettes.random_palette(picture, rng)
+            page = pieces.plain(random_palettes.undithered(picture, palette))
+            return self._as_served(page, plain=0.8, smallest=1.5)
         if kind == "old screen":
             return self._as_served(self._old_screen(), plain=0.8, smallest=0.9, largest=2)
         if kind == "real screen" and self.real.screened:
@@ -111,20 +122,20 @@ class _Maker:
         if rng.random() < 0.25:
             return self._scan(screened=False)
         clean = {"real clean": self._real_clean, "photograph": self._photograph, "drawing": self._drawing}
-        if rng.random() < (0.35 if kind == "photograph" else 0.15):
+        if rng.random() < (0.5 if kind == "photograph" else 0.15):
             return self._resampled(pieces.plain(clean[kind]()))[0], 0
         return self._as_served(pieces.plain(clean[kind]()), plain=0.5, smallest=0.4)
 
-    def _resampled(self, page: Piece) -> tuple[Piece, bool]:
-        """Resized by a good filter. Also says whether it was then compressed."""
-        rng, lossy = self.rng, self.rng.random() < 0.2
-        factor = between(0.45, 1, rng) if rng.random() < 0.6 else between(1, 4, rng)
+    def _resampled(self, page: Piece, lossy: float = 0.2) -> tuple[Piece, bool]:
+        """Resized by a good filter, and whether it was then compressed, which has the chance `lossy`."""
+        rng, lossy = self.rng, self.rng.random() < lossy
+        factor = between(0.45, 1, rng) if rng.random() < 0.7 else between(1, 4, rng)
         page = aftermath.resampled(page, factor, rng)
         return Piece(aftermath.saved(page.pixels, rng, lossy), page.dots, page.look), lossy
 
-    def _digital(self, altered: bool, palettes: float = 0.4) -> Piece:
+    def _digital(self, altered: bool) -> Piece:
         def picture(shape: Shape) -> Piece:
-            if self.rng.random() < palettes:
+            if self.rng.random() < 0.4:
                 return pieces.paletted(self.photograph, shape, self.rng)
             return pieces.dithered(self.photograph, shape, self.rng, clumpy=not altered)
 
@@ -238,10 +249,7 @@ class _Maker:
     def _photograph(self) -> np.ndarray:
         rng, luck = self.rng, self.rng.random()
         picture = scenes.vary(self.photograph, rng, SIDE)
-        if luck < 0.4:
-            palette, picture = random_palettes.random_palette(picture, rng)
-            return random_palettes.undithered(picture, palette)
-        if luck < 0.5:  # Film grain, or a sensor in the dark.
+        if luck < 0.16:  # Film grain, or a sensor in the dark.
             size, channels = between(0.2, 1.2, rng), rng.choice([1, 3])
             noise = np.dstack([grain((SIDE, SIDE), (size, size), rng) for _ in range(channels)])
             return (picture + between(2, 25, rng) * noise).clip(0, 255).astype(np.uint8)

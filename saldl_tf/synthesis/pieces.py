@@ -118,6 +118,15 @@ def paletted(photograph: np.ndarray, shape: Shape, rng: Generator, loud: bool = 
     return dataclasses.replace(piece, dots=piece.dots * (cv2.blur(lone * np.float32(1), (13, 13)) > 0.03))
 
 
+def few_coloured(photograph: np.ndarray, rng: Generator) -> Piece:
+    """A photograph that was dithered to so few colours that, even once resized, all of it is the worse."""
+    original = scenes.vary(photograph, rng, scenes.SIDE)
+    if rng.random() < 0.08:
+        original = cv2.cvtColor(cv2.cvtColor(original, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+    palette = random_palettes.adaptive_palette(original, int(rng.choice([6, 8, 12, 16, 16, 16, 24])), rng)
+    return _halftoned(random_palettes.dithered(original, palette, rng), original, _number("palette"), 3)
+
+
 def printed(photograph: np.ndarray, shape: Shape, paper: np.ndarray, rng: Generator, grey: bool) -> Piece:
     """A print on paper of that colour in 0..1, through a lens but with no noise yet."""
     bands = ((1.25, 2.6), (2.6, 5), (5, 9.5), (9.5, 29))

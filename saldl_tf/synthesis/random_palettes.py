@@ -43,13 +43,13 @@ def _palette(colour: np.ndarray, kind: float, rng: Generator) -> tuple[np.ndarra
     elif kind < _LOUD[1]:
         palette = np.vstack([[[0] * 3, [255] * 3], 255 * rng.beta(0.7, 0.7, (rng.integers(2, 24), 3))])
     else:
-        palette = _adaptive(
+        palette = adaptive_palette(
             colour, int(rng.choice([4, 8, 8, 16, 16, 16, 16, 32, 32, 64, 64, 128, 256, 256])), rng
         )
     return palette.round().astype(np.uint8), colour
 
 
-def _adaptive(colour: np.ndarray, count: int, rng: Generator) -> np.ndarray:
+def adaptive_palette(colour: np.ndarray, count: int, rng: Generator) -> np.ndarray:
     """Median cut, or an octree, whose colours lie further out; at times refined by k-means."""
     method = Image.Quantize.MEDIANCUT if rng.random() < 0.6 else Image.Quantize.FASTOCTREE
     sample = Image.fromarray(colour[::6, ::6]).quantize(count, method, kmeans=100 * (rng.random() < 0.25))
