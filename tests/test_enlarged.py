@@ -11,6 +11,7 @@ from conftest import pixels_of
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from skimage import data
 from skimage.metrics import peak_signal_noise_ratio as psnr
 from test_auto import gain
 
@@ -98,6 +99,18 @@ def test_a_reduced_dither_goes_to_general_which_beats_a_blur(method, factor, sal
     [line] = saldl("restore", tmp_path / "in.png")[2]
     assert line.endswith("restored with general")
     assert gain(resized(large, factor), small, pixels_of(tmp_path / "in-restored.png")) > 0.3
+
+
+@pytest.mark.parametrize(("factor", "how"), [(0.75, "lanczos"), (0.9, "linear")])
+def test_a_reduced_palette_is_found_and_its_photograph_is_not(factor, how, saldl, tmp_path):
+    picture = Image.fromarray(data.astronaut())
+    dots = picture.quantize(palette=picture.quantize(16)).convert("RGB")
+    original, small = (resized(np.array(image), factor, how=how) for image in (picture, dots))
+    Image.fromarray(small).save(tmp_path / "in.png")
+    [line] = saldl("restore", tmp_path / "in.png")[2]
+    assert line.endswith("restored with palette-resized")
+    assert gain(original, small, pixels_of(tmp_path / "in-restored.png")) > 0.3
+    assert not saldl_tf.identify(original).regions
 
 
 def inked(dots):

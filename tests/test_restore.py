@@ -38,7 +38,9 @@ def test_any_size_from_one_pixel(model, dots):
         assert (restored.shape, restored.dtype) == ((height, width), np.uint8)
 
 
-@pytest.mark.parametrize("model", sorted(set(SHIPPED) - {"gaussian", "palette", "print", "print-fine"}))
+@pytest.mark.parametrize(
+    "model", sorted(set(SHIPPED) - {"gaussian", "palette", "palette-resized", "print", "print-fine"})
+)
 def test_every_model_beats_the_blur(model, grey, dots):
     assert psnr(grey, saldl_tf.restore(dots, model)) > psnr(grey, saldl_tf.restore(dots, "gaussian")) + 1
 

@@ -35,6 +35,7 @@ SALDL = [sys.executable, "-m", "saldl_tf.cli.main"]
 HALFTONES: dict[str, dict[str, Any]] = {
     "dither": {"method": "bayer"},
     "palette": {"palette": 16},
+    "palette-resized": {"palette": 16},
     "print": {"method": "print"},
     "print-fine": {"method": "print", "dpi": 300},
 }
@@ -186,7 +187,9 @@ def models(scratch: Path) -> Rows:
 
 
 def auto(scratch: Path) -> Rows:
-    return _models(scratch, [(AUTO, name) for name in ("fs-best", *HALFTONES)])
+    return _models(
+        scratch, [(AUTO, name) for name in ("fs-best", "dither", "palette", "print", "print-fine")]
+    )
 
 
 def _models(scratch: Path, pairs: list[tuple[str, str]]) -> Rows:

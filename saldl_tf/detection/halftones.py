@@ -142,10 +142,12 @@ class Other(_Kind, frozen=True, tag="other"):
 
     Attributes:
         blur: the sigma of the Gaussian that removes it best.
+        amplitude: of its dots, in levels.
     """
 
     family: _Family = "print"
     blur: Annotated[float, Meta(gt=0, le=30)] | None = None
+    amplitude: Annotated[float, Meta(ge=0, le=255)] | None = None
 
 
 class Enlarged(_Kind, frozen=True, tag="enlarged"):

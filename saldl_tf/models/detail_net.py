@@ -121,3 +121,10 @@ PALETTE = Method(
     _presets(Size(24, 3, first_kernel=3, coarse_depth=2, far_depth=1), 2.5e-3, 120),
     "palettes",
 )
+PALETTE_RESIZED = Method(
+    "palette-resized",
+    functools.partial(detail_net, channels=3),
+    _STAGES,
+    PALETTE.presets,
+    "resized-palettes",
+)

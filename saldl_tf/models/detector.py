@@ -53,7 +53,7 @@ def _normalised(x: KerasTensor) -> KerasTensor:
 
 
 _COMPACT = Preset(
-    Size(32, 1, first_kernel=3, fold=2, coarse_depth=3),
+    Size(32, 1, first_kernel=3, fold=2, coarse_depth=1),
     learning_rate=2.5e-3,
     weight_decay=0.03,
     loss="cross-entropy",

@@ -13,6 +13,7 @@ METHODS = {
         detail_net.FS_BEST,
         detail_net.DITHER,
         detail_net.PALETTE,
+        detail_net.PALETTE_RESIZED,
         detail_net.PRINT,
         detail_net.PRINT_FINE,
         detail_net.GENERAL,

@@ -20,6 +20,7 @@ SHIPPED = {
     "fs-fast": "Floyd-Steinberg, for batches and large pages",
     "dither": "any dither; it hands palette images to palette",
     "palette": "images dithered to a palette or to several greys",
+    "palette-resized": "palette images that were then resized or compressed",
     "print": "scans of printed pages: grey, colour or 1-bit; it hands fine screens to print-fine",
     "print-fine": "scans with under 2.4 pixels from dot to dot",
     "general": "any halftone, told nothing: resized dithers, stochastic screens, text on tints",

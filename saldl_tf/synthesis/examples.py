@@ -176,8 +176,8 @@ def _as_measured(page: random_prints.Scan, rng: Generator) -> list[complex]:
     return [*found, found[0] - found[1]] if 1 < len(found) < INKS and rng.random() < 0.2 else found
 
 
-def _misfits(picture: np.ndarray, rng: Generator) -> Planes:
-    return dict(zip(("halftone", "original"), misfit(picture, rng), strict=True))
+def _misfits(picture: np.ndarray, rng: Generator, palettes: float) -> Planes:
+    return dict(zip(("halftone", "original"), misfit(picture, rng, palettes), strict=True))
 
 
 def _pages(picture: np.ndarray, rng: Generator) -> Planes:
@@ -201,7 +201,8 @@ EXAMPLES = {
     "palettes": Examples(_palettes, "palette", colour=True),
     "prints": Examples(_prints, "print", colour=True),
     "fine-prints": Examples(_fine_prints, "print", colour=True),
-    "misfits": Examples(_misfits, "any", colour=True),
+    "misfits": Examples(functools.partial(_misfits, palettes=0.15), "any", colour=True),
+    "resized-palettes": Examples(functools.partial(_misfits, palettes=0.85), "any", colour=True),
     "pages": Examples(_pages, None),
     "mixed-pages": Examples(
         functools.partial(labelled_page, real=RealPictures()), None, colour=True, takes_real=True

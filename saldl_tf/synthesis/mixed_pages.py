@@ -11,7 +11,7 @@ from PIL import Image
 from saldl_tf.detection.looks import LOOKS, detector_inputs
 from saldl_tf.detection.measuring.spectrum import brightness
 from saldl_tf.halftoning.press import grain
-from saldl_tf.synthesis import aftermath, drawings, pieces, random_palettes, scenes
+from saldl_tf.synthesis import aftermath, drawings, pieces, scenes
 from saldl_tf.synthesis.pieces import Piece, Shape
 from saldl_tf.synthesis.random_machines import between
 from saldl_tf.synthesis.random_plates import SIDE
@@ -19,17 +19,18 @@ from saldl_tf.synthesis.random_plates import SIDE
 _SHARES = {
     "digital": 22,
     "resampled": 6,
-    "resampled palette": 13,
-    "posterised": 7,
+    "resampled palette": 9,
+    "posterised": 15,
     "old screen": 2,
     "scanned": 25,
     "real screen": 8,
-    "real clean": 15,
-    "photograph": 16,
+    "real clean": 21,
+    "photograph": 18,
     "drawing": 17,
 }
 _ALTERED_NOISE, _RESAMPLED_NOISE = 20, 2
-_PALETTE_REACH = 49
+_PALETTE_REACH = 25
+_LEAST_HUES = 3  # In levels, as a standard deviation.
 _FAINTEST = 0.6  # Levels of dots, root mean square, that still count as a halftone where there is no noise.
 
 
@@ -107,12 +108,12 @@ class _Maker:
             page, lossy = self._resampled(self._digital(altered=True))
             return page, _ALTERED_NOISE if lossy else _RESAMPLED_NOISE
         if kind == "resampled palette":
-            return self._resampled(pieces.few_coloured(self.photograph, rng), lossy=0)[0], None
+            page = aftermath.resampled(pieces.few_coloured(self.photograph, rng), self._factor(), rng)
+            # What gives it away is mostly its hues. A grey one looks like any grey photograph.
+            hues = page.pixels[::4, ::4] - page.pixels[::4, ::4].mean(2, keepdims=True)
+            return page, None if hues.std((0, 1)).max() > _LEAST_HUES else _ALTERED_NOISE
         if kind == "posterised":
-            picture = scenes.vary(self.photograph, rng, SIDE)
-            palette, picture = random_palettes.random_palette(picture, rng)
-            page = pieces.plain(random_palettes.undithered(picture, palette))
-            return self._as_served(page, plain=0.8, smallest=1.5)
+            return self._as_served(pieces.posterised(self.photograph, rng), plain=0.9, smallest=1.5)
         if kind == "old screen":
             return self._as_served(self._old_screen(), plain=0.8, smallest=0.9, largest=2)
         if kind == "real screen" and self.real.screened:
@@ -122,16 +123,17 @@ class _Maker:
         if rng.random() < 0.25:
             return self._scan(screened=False)
         clean = {"real clean": self._real_clean, "photograph": self._photograph, "drawing": self._drawing}
-        if rng.random() < (0.5 if kind == "photograph" else 0.15):
+        if rng.random() < (0.5 if kind == "photograph" else 0.3):
             return self._resampled(pieces.plain(clean[kind]()))[0], 0
         return self._as_served(pieces.plain(clean[kind]()), plain=0.5, smallest=0.4)
 
-    def _resampled(self, page: Piece, lossy: float = 0.2) -> tuple[Piece, bool]:
-        """Resized by a good filter, and whether it was then compressed, which has the chance `lossy`."""
-        rng, lossy = self.rng, self.rng.random() < lossy
-        factor = between(0.45, 1, rng) if rng.random() < 0.7 else between(1, 4, rng)
-        page = aftermath.resampled(page, factor, rng)
-        return Piece(aftermath.saved(page.pixels, rng, lossy), page.dots, page.look), lossy
+    def _resampled(self, page: Piece) -> tuple[Piece, bool]:
+        """Resized by a good filter, and whether it was then compressed."""
+        page, lossy = aftermath.resampled(page, self._factor(), self.rng), self.rng.random() < 0.2
+        return Piece(aftermath.saved(page.pixels, self.rng, lossy), page.dots, page.look), lossy
+
+    def _factor(self) -> float:
+        return between(*((0.5, 1) if self.rng.random() < 0.7 else (1, 4)), self.rng)
 
     def _digital(self, altered: bool) -> Piece:
         def picture(shape: Shape) -> Piece:
@@ -249,6 +251,8 @@ class _Maker:
     def _photograph(self) -> np.ndarray:
         rng, luck = self.rng, self.rng.random()
         picture = scenes.vary(self.photograph, rng, SIDE)
+        if rng.random() < 0.15:
+            picture = cv2.cvtColor(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
         if luck < 0.16:  # Film grain, or a sensor in the dark.
             size, channels = between(0.2, 1.2, rng), rng.choice([1, 3])
             noise = np.dstack([grain((SIDE, SIDE), (size, size), rng) for _ in range(channels)])

@@ -5,6 +5,7 @@ import dataclasses
 import cv2
 import numpy as np
 from numpy.random import Generator
+from PIL import Image
 
 from saldl_tf.detection.looks import LOOKS, PRINT_PERIODS
 from saldl_tf.detection.measuring.spectrum import brightness
@@ -119,12 +120,18 @@ def paletted(photograph: np.ndarray, shape: Shape, rng: Generator, loud: bool = 
 
 
 def few_coloured(photograph: np.ndarray, rng: Generator) -> Piece:
-    """A photograph that was dithered to so few colours that, even once resized, all of it is the worse."""
+    """A whole photograph with a small palette of its own."""
     original = scenes.vary(photograph, rng, scenes.SIDE)
-    if rng.random() < 0.08:
-        original = cv2.cvtColor(cv2.cvtColor(original, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
-    palette = random_palettes.adaptive_palette(original, int(rng.choice([6, 8, 12, 16, 16, 16, 24])), rng)
-    return _halftoned(random_palettes.dithered(original, palette, rng), original, _number("palette"), 3)
+    return _halftoned(random_palettes.few_coloured(original, rng), original, _number("palette"), 3)
+
+
+def posterised(photograph: np.ndarray, rng: Generator) -> Piece:
+    """A photograph with a palette and no dither."""
+    picture = scenes.vary(photograph, rng, SIDE)
+    if rng.random() < 0.5:  # Each pixel then takes its very nearest colour, which makes the bands ragged.
+        return plain(np.array(Image.fromarray(picture).quantize(int(2 ** rng.integers(3, 8))).convert("RGB")))
+    palette, picture = random_palettes.random_palette(picture, rng)
+    return plain(random_palettes.undithered(picture, palette))
 
 
 def printed(photograph: np.ndarray, shape: Shape, paper: np.ndarray, rng: Generator, grey: bool) -> Piece:

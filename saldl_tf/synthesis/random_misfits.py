@@ -27,9 +27,10 @@ _DRIFT = 5  # In levels, between the tones of a halftone and of its target.
 _FILTERS = dict(zip(("NEAREST", "BILINEAR", "BICUBIC", "LANCZOS", "BOX"), (2, 3, 3, 3, 1), strict=True))
 
 
-def misfit(photograph: np.ndarray, rng: Generator) -> Pair:
-    """`[H, W, 3]` each, from an RGB photograph."""
-    make = list(_SHARES)[rng.choice(len(_SHARES), p=list(_SHARES.values()))]
+def misfit(photograph: np.ndarray, rng: Generator, palettes: float) -> Pair:
+    """`[H, W, 3]` each, from an RGB photograph. `palettes` is the chance of a resized palette."""
+    others = list(_SHARES)[rng.choice(len(_SHARES), p=list(_SHARES.values()))]
+    make = _resized_palette if rng.random() < palettes else others
     halftone, target = make(photograph, rng)
     # A small matrix turns pale tints white. Guessing them back would put grey on bare paper.
     while make is not _resized_palette and _drift(halftone, target) > _DRIFT:
@@ -59,14 +60,18 @@ def _resized_dither(photograph: np.ndarray, rng: Generator) -> Pair:
 
 def _resized_palette(photograph: np.ndarray, rng: Generator) -> Pair:
     """The palette is that of a whole picture, however little of it is seen."""
-    zoom = between(0.45, 1, rng) if rng.random() < 0.6 else between(1, 4, rng)
+    luck = rng.random()
+    zoom = between(0.45, 1, rng) if luck < 0.58 else 1 if luck < 0.66 else between(1, 4, rng)
     original = _scene(photograph, (min(zoom, 1),) * 2, rng, softened=0.3)
     if rng.random() < 0.07:
         original = cv2.cvtColor(cv2.cvtColor(original, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
-    halftone, target = random_palettes.palette_image(original, rng)
+    if rng.random() < 0.5:
+        halftone, target = random_palettes.few_coloured(original, rng), original
+    else:
+        halftone, target = random_palettes.palette_image(original, rng)
     side = math.ceil(SIDE / zoom) + 1
     pair = _resized((halftone[:side, :side], target[:side, :side]), (zoom, zoom), rng)
-    return _saved(pair, rng, lossy=0.2)
+    return _saved(pair, rng, lossy=1 if zoom == 1 else 0.12)
 
 
 def _old_screen(photograph: np.ndarray, rng: Generator) -> Pair:
@@ -186,11 +191,10 @@ def _saved(pair: Pair, rng: Generator, lossy: float) -> Pair:
 
 
 _SHARES = {
-    _resized_dither: 0.26,
-    _resized_palette: 0.29,
-    _old_screen: 0.07,
-    _text_on_tints: 0.12,
-    _stochastic_print: 0.15,
-    _print: 0.09,
-    _clean: 0.02,
+    _resized_dither: 0.33,
+    _old_screen: 0.11,
+    _text_on_tints: 0.15,
+    _stochastic_print: 0.23,
+    _print: 0.12,
+    _clean: 0.06,
 }

@@ -28,6 +28,11 @@ def palette_image(colour: np.ndarray, rng: Generator, loud: bool = False) -> tup
     return dots, (colour + unreached).clip(0, 255).round().astype(np.uint8)
 
 
+def few_coloured(colour: np.ndarray, rng: Generator) -> np.ndarray:
+    """Dithered to so few of the picture's own colours that, even when resized, all of it is the worse."""
+    return dithered(colour, _adaptive(colour, int(rng.choice([6, 8, 12, 16, 16, 16, 24])), rng), rng)
+
+
 def random_palette(colour: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
     """A `[count, 3]` uint8 palette for a picture, and the picture, which a palette of greys makes grey."""
     return _palette(colour, rng.random(), rng)
@@ -43,13 +48,13 @@ def _palette(colour: np.ndarray, kind: float, rng: Generator) -> tuple[np.ndarra
     elif kind < _LOUD[1]:
         palette = np.vstack([[[0] * 3, [255] * 3], 255 * rng.beta(0.7, 0.7, (rng.integers(2, 24), 3))])
     else:
-        palette = adaptive_palette(
+        palette = _adaptive(
             colour, int(rng.choice([4, 8, 8, 16, 16, 16, 16, 32, 32, 64, 64, 128, 256, 256])), rng
         )
     return palette.round().astype(np.uint8), colour
 
 
-def adaptive_palette(colour: np.ndarray, count: int, rng: Generator) -> np.ndarray:
+def _adaptive(colour: np.ndarray, count: int, rng: Generator) -> np.ndarray:
     """Median cut, or an octree, whose colours lie further out; at times refined by k-means."""
     method = Image.Quantize.MEDIANCUT if rng.random() < 0.6 else Image.Quantize.FASTOCTREE
     sample = Image.fromarray(colour[::6, ::6]).quantize(count, method, kmeans=100 * (rng.random() < 0.25))

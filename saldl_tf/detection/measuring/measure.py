@@ -9,7 +9,7 @@ from saldl_tf.detection import kinds
 from saldl_tf.detection.halftones import Dither, Dots, Enlarged, Halftone, Keep, Other, Palette, Planes, Print
 from saldl_tf.detection.looks import LOOKS
 from saldl_tf.detection.measuring import plain_form
-from saldl_tf.detection.measuring.blur import best_blur
+from saldl_tf.detection.measuring.blur import best_blur, dot_amplitude
 from saldl_tf.detection.measuring.dithers import measure_dither
 from saldl_tf.detection.measuring.enlargement import Fit, cleanest_dots, explains, find_axes, true_colours
 from saldl_tf.detection.measuring.sample import Sample
@@ -65,7 +65,11 @@ def _as_stored(sample: Sample, looks: np.ndarray) -> Halftone:
         return Print(screens=screens)
     if paletted and plain_form.is_sharp(sample.core()):
         return palette(sample, colours)
-    return Other(family, best_blur(sample))  # type: ignore[arg-type]
+    return _other(family, sample)
+
+
+def _other(family: str, sample: Sample) -> Other:
+    return Other(family, best_blur(sample), dot_amplitude(sample))  # type: ignore[arg-type]
 
 
 def enlarged(sample: Sample, stored: Halftone) -> Enlarged | None:
@@ -97,7 +101,7 @@ def enlarged(sample: Sample, stored: Halftone) -> Enlarged | None:
     sure = (
         worst < _SURE_GRID and not isinstance(stored, Print) and explains(found.enlarge(found.levels), pixels)
     )
-    return Enlarged(axes[0], axes[1], Other(stored.family)) if sure else None  # type: ignore[arg-type]
+    return Enlarged(axes[0], axes[1], _other(stored.family, Sample.whole(found.pixels))) if sure else None
 
 
 def _lossy_planes(sample: Sample) -> Planes | None:
