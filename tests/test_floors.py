@@ -29,7 +29,7 @@ FLOORS = {
     ("dither", "stucki"): 33.3,
     ("dither", "bayer"): 29.7,
     ("palette", "16 colours"): 30.3,
-    ("palette-resized", "16 colours"): 0,
+    ("palette-resized", "16 colours"): 29.8,
     ("print", "coarse screen"): 28.7,
     ("print-fine", "fine screen"): 31.6,
     ("general", "stucki"): 29.6,

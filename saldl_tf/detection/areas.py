@@ -16,6 +16,7 @@ from saldl_tf.runtime.tiling import Window
 BAR = 2.8  # The strength that an area needs by itself.
 _BEYOND_DOUBT, _LOWERED_BAR = 4.0, 1.0  # With one such print on the page, what others like it need.
 _SQUARES = {7: 1.0, 11: 1.45, 17: 2.4}  # Sides in cells, and how much their mean evidence counts.
+_PALETTE_DOUBT = 0.5  # Grain looks like a palette's dither, most of all once it is quantised.
 _SEED_SIDE = 5  # The lowered bar is for the mean of so small a square, to which no neighbour adds.
 _DOUBTFUL, _SURELY_CLEAN = -2, -4
 _CLEAN_SHARE = 0.1  # Of the marks in a gap. With fewer that are surely clean, it is more of the picture.
@@ -25,7 +26,7 @@ _OWN_SIDE = 7  # In cells, the least of a picture that is told from its neighbou
 _ALIKE, _TYPICAL = 0.2, 0.75  # The likeness under which looks differ, and that at which they are of one kind.
 _GUTTER, _NARROWEST = 6, 64  # In pixels: the least gap between pictures, and from gap to gap.
 _LINES_AT_ONCE = 512
-_FIRST_PRINT = LOOKS.index("finest-print")
+_PALETTE, _FIRST_PRINT = LOOKS.index("palette"), LOOKS.index("finest-print")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,9 +51,12 @@ class Area:
 
 def strengths(cells: CellMap) -> np.ndarray:
     """For each cell, the evidence around it. None lies beyond the page, so a tiny picture is never strong."""
-    return cells.prior + np.max(
-        [weight * _mean(cells.evidence, side) for side, weight in _SQUARES.items()], 0
-    )
+    # Fine texture looks faintly like a resized palette all over, so there a larger square adds nothing.
+    palette = cv2.blur(cells.looks[..., _PALETTE] / np.float32(255), (_OWN_SIDE,) * 2)
+    means = [
+        (weight - (weight - 1) * palette) * _mean(cells.evidence, side) for side, weight in _SQUARES.items()
+    ]
+    return np.max(means, 0) - _PALETTE_DOUBT * palette
 
 
 def seeds(cells: CellMap) -> np.ndarray:
@@ -194,7 +198,7 @@ def fills_the_page(areas: list[Area], cells: CellMap) -> bool:
 
 def marked(cells: CellMap) -> Area:
     """The box around all that is not blank."""
-    box = _tight((slice(0, None), slice(0, None)), (cells.spread > 0) | (cells.evidence > 0))
+    box = _tight((slice(0, None), slice(0, None)), cells.spread > 0)
     return Area(box.box, np.ones_like(box.mask))
 
 

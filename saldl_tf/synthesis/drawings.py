@@ -247,5 +247,5 @@ _SHARES = {
     "sprites": 1.5,
     "scan lines": 0.6,
     "polka dots": 1.5,
-    "patterned": 1.5,
+    "patterned": 9,
 }

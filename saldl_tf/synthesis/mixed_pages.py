@@ -19,14 +19,14 @@ from saldl_tf.synthesis.random_plates import SIDE
 _SHARES = {
     "digital": 22,
     "resampled": 6,
-    "resampled palette": 9,
-    "posterised": 15,
+    "resampled palette": 8,
+    "posterised": 12,
     "old screen": 2,
-    "scanned": 25,
+    "scanned": 34,
     "real screen": 8,
     "real clean": 21,
     "photograph": 18,
-    "drawing": 17,
+    "drawing": 23,
 }
 _ALTERED_NOISE, _RESAMPLED_NOISE = 20, 2
 _PALETTE_REACH = 25
@@ -133,7 +133,7 @@ class _Maker:
         return Piece(aftermath.saved(page.pixels, self.rng, lossy), page.dots, page.look), lossy
 
     def _factor(self) -> float:
-        return between(*((0.5, 1) if self.rng.random() < 0.7 else (1, 4)), self.rng)
+        return between(0.5, 1, self.rng) if self.rng.random() < 0.7 else between(1, 4, self.rng)
 
     def _digital(self, altered: bool) -> Piece:
         def picture(shape: Shape) -> Piece:

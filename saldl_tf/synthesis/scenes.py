@@ -162,7 +162,7 @@ def patterned(picture: np.ndarray, rng: Generator, draped: bool = False) -> np.n
     y, x = np.indices((side, side), np.float32) / np.float32(period)
     angle = rng.choice([0, np.pi / 4, np.pi / 2, rng.uniform(0, np.pi)])
     u, v = (x * float(np.cos(a)) + y * float(np.sin(a)) for a in (angle, angle + np.pi / 2))
-    drapes = [0.4, 0.6, 0.8, 1.2] if draped and period < 8 else [0, 0.15, 0.3, 0.8]
+    drapes = [0.2, 0.3, 0.5, 1.0] if draped and period < 8 else [0, 0.15, 0.3, 0.8]
     folds = [rng.choice(drapes) * smooth_field(side, 4, rng) for _ in "uv"]
     # Hanging cloth folds along one direction only.
     u, v = u + folds[0], v + folds[not (draped and rng.random() < 0.4)]
