@@ -16,7 +16,6 @@ from saldl_tf.runtime.tiling import Window
 BAR = 2.8  # The strength that an area needs by itself.
 _BEYOND_DOUBT, _LOWERED_BAR = 4.0, 1.0  # With one such print on the page, what others like it need.
 _SQUARES = {7: 1.0, 11: 1.45, 17: 2.4}  # Sides in cells, and how much their mean evidence counts.
-_PALETTE_DOUBT = 0.5  # Grain looks like a palette's dither, most of all once it is quantised.
 _SEED_SIDE = 5  # The lowered bar is for the mean of so small a square, to which no neighbour adds.
 _DOUBTFUL, _SURELY_CLEAN = -2, -4
 _CLEAN_SHARE = 0.1  # Of the marks in a gap. With fewer that are surely clean, it is more of the picture.
@@ -56,7 +55,7 @@ def strengths(cells: CellMap) -> np.ndarray:
     means = [
         (weight - (weight - 1) * palette) * _mean(cells.evidence, side) for side, weight in _SQUARES.items()
     ]
-    return np.max(means, 0) - _PALETTE_DOUBT * palette
+    return cells.prior * palette + np.max(means, 0)
 
 
 def seeds(cells: CellMap) -> np.ndarray:

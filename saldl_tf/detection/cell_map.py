@@ -30,18 +30,20 @@ class CellMap:
         evidence: `[rows, columns]` float32, the log odds of a halftone.
         looks: `[rows, columns, len(LOOKS)]` uint8, the chance of each look in 255ths.
         spread: `[rows, columns]` uint8, the levels from the cell's darkest pixel to its lightest.
+        prior: log odds to add where it looks like a palette's dither, for what only the whole page shows.
     """
 
     evidence: np.ndarray
     looks: np.ndarray
     spread: np.ndarray
+    prior: float = 0.0
 
     @staticmethod
-    def overlaid(maps: Sequence[CellMap]) -> CellMap:
+    def overlaid(maps: Sequence["CellMap"]) -> "CellMap":
         """For the frames of an animation: each cell as it is where it is most like a halftone."""
         evidence, looks = np.stack([m.evidence for m in maps]), np.stack([m.looks for m in maps])
         best = np.take_along_axis(looks, evidence.argmax(0)[None, ..., None], 0)[0]
-        return CellMap(evidence.max(0), best, np.max([m.spread for m in maps], 0))
+        return CellMap(evidence.max(0), best, np.max([m.spread for m in maps], 0), max(m.prior for m in maps))
 
 
 def map_cells(pixels: np.ndarray, workers: Workers, detector: Model | None = None) -> CellMap:
@@ -66,7 +68,8 @@ def map_cells(pixels: np.ndarray, workers: Workers, detector: Model | None = Non
     workers.map(
         look, tiles(pixels.shape[0], pixels.shape[1], dataclasses.replace(model, card=card, tile=_TILE))
     )
-    return CellMap(np.minimum(evidence + palette_evidence(pixels), MOST_EVIDENCE), looks, spread)
+    prior, own = palette_evidence(pixels)
+    return CellMap(np.minimum(evidence + own, MOST_EVIDENCE), looks, spread, prior)
 
 
 def in_cells(window: Window) -> Window:

@@ -21,7 +21,7 @@ _LONGEST_SURE_MATRIX = 32  # Any screen nearly repeats at some long distance.
 _FINEST_IN_ONE_BIT = 1.75  # A scanner's threshold loses finer dots, and a dither makes them.
 _POSSIBLE = 0.15  # With this chance from the detector, a kind is worth checking.
 _SURE_GRID, _POSSIBLE_GRID = 0.4, 0.9  # Ratios of a `Fit`.
-_REDUCED_MATRIX, _OF_PRINT = 0.06, 0.25  # The least chance of dispersed dots, and as a share of a print's.
+_REDUCED_MATRIX, _OF_PRINT = 0.06, 0.6  # The least chance of dispersed dots, and as a share of a print's.
 _DOTS_MEASURED = 320
 _FAMILY_OF_LOOK = np.array(
     [*[kinds.ERROR_DIFFUSION] * 2, kinds.RANDOM, *[kinds.ORDERED] * 2, kinds.PALETTE, *[kinds.PRINT] * 4]
