@@ -39,7 +39,7 @@ class CellMap:
     prior: float = 0.0
 
     @staticmethod
-    def overlaid(maps: Sequence["CellMap"]) -> "CellMap":
+    def overlaid(maps: Sequence[CellMap]) -> CellMap:
         """For the frames of an animation: each cell as it is where it is most like a halftone."""
         evidence, looks = np.stack([m.evidence for m in maps]), np.stack([m.looks for m in maps])
         best = np.take_along_axis(looks, evidence.argmax(0)[None, ..., None], 0)[0]
