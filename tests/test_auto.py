@@ -111,7 +111,6 @@ def test_saved_as_jpeg(quality, loss, grey, dots, upright):
 )
 def test_other_dithers(method, options, family, grey):
     """Tools disagree on the four thresholds of a 2x2 matrix, and its dots do not tell which were used."""
-    grey = data.camera() if method == "white-noise" else grey  # Small pictures of it are near the bar.
     dots = np.rot90(saldl_tf.halftone(grey, method, **options))
     assert saldl_tf.identify(dots).family == family
     assert gain(np.rot90(grey), dots, saldl_tf.restore(dots)) > (0.2 if method == "bayer-2" else 1)

@@ -16,10 +16,13 @@ from skimage.metrics import peak_signal_noise_ratio as psnr
 from test_auto import gain
 
 import saldl_tf
-from saldl_tf.detection.halftones import Enlarged
+from saldl_tf.detection.halftones import Enlarged, Other
+from saldl_tf.detection.measuring.blur import dot_amplitude
 from saldl_tf.detection.measuring.enlargement import cleanest_dots, find_axes
 from saldl_tf.detection.measuring.resampling import Axis
 from saldl_tf.detection.measuring.sample import Sample
+from saldl_tf.restoring.treatments import general
+from saldl_tf.restoring.treatments.tiled import Crop, Style
 
 FILTERS = {"nearest": "NEAREST", "linear": "BILINEAR", "cubic": "BICUBIC", "lanczos": "LANCZOS"}
 
@@ -102,15 +105,18 @@ def test_a_reduced_dither_goes_to_general_which_beats_a_blur(method, factor, sal
 
 
 @pytest.mark.parametrize(("factor", "how"), [(0.75, "lanczos"), (0.9, "linear")])
-def test_a_reduced_palette_is_found_and_its_photograph_is_not(factor, how, saldl, tmp_path):
+def test_palette_resized_beats_a_blur_on_a_reduced_palette(factor, how):
     picture = Image.fromarray(data.astronaut())
     dots = picture.quantize(palette=picture.quantize(16)).convert("RGB")
     original, small = (resized(np.array(image), factor, how=how) for image in (picture, dots))
-    Image.fromarray(small).save(tmp_path / "in.png")
-    [line] = saldl("restore", tmp_path / "in.png")[2]
-    assert line.endswith("restored with palette-resized")
-    assert gain(original, small, pixels_of(tmp_path / "in-restored.png")) > 0.3
-    assert not saldl_tf.identify(original).regions
+    assert gain(original, small, saldl_tf.restore(small, "palette-resized")) > 0.3
+
+
+@pytest.mark.parametrize(("colours", "model"), [(16, "palette-resized"), (None, "general")])
+def test_faint_dots_go_to_palette_resized_and_strong_ones_to_general(colours, model, colour):
+    small = resized(saldl_tf.halftone(colour, palette=colours), 0.9)
+    halftone = Other("palette", amplitude=dot_amplitude(Sample.whole(small)))
+    assert general.treat(Crop(small), halftone, Style()).models == (model,)
 
 
 def inked(dots):

@@ -25,7 +25,7 @@ _OWN_SIDE = 7  # In cells, the least of a picture that is told from its neighbou
 _ALIKE, _TYPICAL = 0.2, 0.75  # The likeness under which looks differ, and that at which they are of one kind.
 _GUTTER, _NARROWEST = 6, 64  # In pixels: the least gap between pictures, and from gap to gap.
 _LINES_AT_ONCE = 512
-_PALETTE, _FIRST_PRINT = LOOKS.index("palette"), LOOKS.index("finest-print")
+_FIRST_PRINT = LOOKS.index("finest-print")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,12 +50,9 @@ class Area:
 
 def strengths(cells: CellMap) -> np.ndarray:
     """For each cell, the evidence around it. None lies beyond the page, so a tiny picture is never strong."""
-    # Fine texture looks faintly like a resized palette all over, so there a larger square adds nothing.
-    palette = cv2.blur(cells.looks[..., _PALETTE] / np.float32(255), (_OWN_SIDE,) * 2)
-    means = [
-        (weight - (weight - 1) * palette) * _mean(cells.evidence, side) for side, weight in _SQUARES.items()
-    ]
-    return cells.prior * palette + np.max(means, 0)
+    return cells.prior + np.max(
+        [weight * _mean(cells.evidence, side) for side, weight in _SQUARES.items()], 0
+    )
 
 
 def seeds(cells: CellMap) -> np.ndarray:
@@ -197,7 +194,7 @@ def fills_the_page(areas: list[Area], cells: CellMap) -> bool:
 
 def marked(cells: CellMap) -> Area:
     """The box around all that is not blank."""
-    box = _tight((slice(0, None), slice(0, None)), cells.spread > 0)
+    box = _tight((slice(0, None), slice(0, None)), (cells.spread > 0) | (cells.evidence > 0))
     return Area(box.box, np.ones_like(box.mask))
 
 

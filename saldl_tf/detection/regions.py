@@ -13,7 +13,6 @@ from saldl_tf.detection.cell_map import CellMap, map_cells
 from saldl_tf.detection.continuation import matrix_cells, palette_cells
 from saldl_tf.detection.edges import outlines
 from saldl_tf.detection.halftones import Dither, Enlarged, Halftone, Other, Palette, Print
-from saldl_tf.detection.kinds import PALETTE, PRINT
 from saldl_tf.detection.measuring.measure import is_the_same, measure
 from saldl_tf.detection.measuring.plain_form import Grid, find_grid
 from saldl_tf.detection.outlines import Polygon, Shape
@@ -190,16 +189,13 @@ def is_feathered(halftone: Halftone) -> bool:
 
 
 def _with_borrowed_screens(regions: list[Region]) -> list[Region]:
-    """A page is printed with one set of screens, so a print too small or faint to measure has those.
-
-    A faint screen in a busy picture can look like a resized palette, which a printed page does not have.
-    """
+    """A page is printed with one set of screens, so a print too small or faint to measure has those."""
     scans = (r.halftone for r in regions if isinstance(r.halftone, Print) and not r.halftone.colours)
     if not (lender := next(scans, None)):
         return regions
     return [
         dataclasses.replace(region, halftone=lender)
-        if isinstance(region.halftone, Other) and region.halftone.family in (PRINT, PALETTE)
+        if isinstance(region.halftone, Other) and region.halftone.family == lender.family
         else region
         for region in regions
     ]
