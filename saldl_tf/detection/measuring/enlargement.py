@@ -77,7 +77,8 @@ def _fit(lines: np.ndarray, start: int) -> Fit:
         """Where pixels were repeated, they change only once between the middles of two dots."""
         middles = axis.offset + axis.scale * (np.array(axis.dots(slice(start, start + len(energy)))) + 0.5)
         steps = (middles[1:-1] - start).astype(int)
-        return float(np.mean((np.add.reduceat(energy, steps) - np.maximum.reduceat(energy, steps))[:-1]))
+        strays = (np.add.reduceat(energy, steps) - np.maximum.reduceat(energy, steps))[:-1]
+        return float(strays.sum() / max(1, len(strays)))  # A sliver may hold no two dots.
 
     def fit(axis: Axis, measure: Callable[[Axis], float]) -> Fit:
         own, off = measure(axis), measure(replace(axis, offset=axis.offset + axis.scale / 2))
