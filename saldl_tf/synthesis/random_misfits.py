@@ -1,4 +1,4 @@
-"""Draws the halftones that no specialist fits, each with its target: the examples of `general`."""
+"""Draws the halftones that no specialist fits, with their targets, for `general` and `palette-resized`."""
 
 import dataclasses
 import math
