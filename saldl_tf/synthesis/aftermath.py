@@ -37,6 +37,15 @@ def resampled(page: Piece, factor: float, rng: Generator) -> Piece:
     return Piece(*(np.array(Image.fromarray(p[window]).resize(size, h))[:SIDE, :SIDE] for p, h in planes))
 
 
+def thumbnail(photograph: np.ndarray, rng: Generator) -> np.ndarray:
+    """Smaller, sharper and more vivid, so that its hues change from pixel to pixel, as a dither's do."""
+    factor = max(rng.uniform(0.45, 1), 1 / min(photograph.shape[:2]))
+    small = cv2.resize(photograph, None, fx=factor, fy=factor, interpolation=_FILTERS[rng.integers(1, 5)])
+    amount, vivid = rng.uniform(0, 1) * (rng.random() < 0.5), rng.uniform(1, 1.8)
+    sharp = cv2.addWeighted(small, 1 + amount, cv2.GaussianBlur(small, (0, 0), 0.8), -amount, 0)
+    return cv2.transform(sharp, vivid * np.eye(3) + (1 - vivid) / 3)
+
+
 def warped(page: Piece, rng: Generator) -> Piece:
     """A little askew and curved, as a book is under a camera."""
     maps = warp_maps(page.look.shape, rng)

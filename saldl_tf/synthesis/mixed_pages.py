@@ -25,7 +25,7 @@ _SHARES = {
     "scanned": 34,
     "real screen": 8,
     "real clean": 21,
-    "photograph": 18,
+    "photograph": 24,
     "drawing": 23,
 }
 _ALTERED_NOISE, _RESAMPLED_NOISE = 20, 2
@@ -49,6 +49,7 @@ class RealPictures:
 
 def labelled_page(photograph: np.ndarray, rng: Generator, real: RealPictures) -> dict[str, np.ndarray]:
     """The detector's inputs, with `content` (1 to keep, 2 for a halftone, 0 in doubt) and `look`."""
+    photograph = aftermath.recoloured(photograph, rng) if rng.random() < 0.2 else photograph
     page, noise = _Maker(photograph, real, rng).page(scenes.draw_from(_SHARES, rng))
     turn, mirror = int(rng.integers(4)), rng.random() < 0.5
     rows, columns = (np.arange(SIDE) % length for length in page.look.shape)
@@ -250,7 +251,8 @@ class _Maker:
 
     def _photograph(self) -> np.ndarray:
         rng, luck = self.rng, self.rng.random()
-        picture = scenes.vary(self.photograph, rng, SIDE)
+        photograph = aftermath.thumbnail(self.photograph, rng) if luck > 0.75 else self.photograph
+        picture = scenes.scene(photograph, rng, SIDE, drawn=0)
         if rng.random() < 0.15:
             picture = cv2.cvtColor(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
         if luck < 0.16:  # Film grain, or a sensor in the dark.

@@ -25,7 +25,7 @@ _DITHER_SHARES = {
     **dict.fromkeys(("sierra-lite", "burkes", "sierra", "stucki", "jarvis", "serpentine-other-kernel"), 0.5),
     **dict.fromkeys(("other-kernel", "riemersma", "hilbert", "blue-noise", random_dithers.NAMELESS), 1.2),
     "atkinson": 2,
-    "white-noise": 2.5,
+    "white-noise": 4.5,
     "bayer": 6,
     "clustered-dot": 8,
 }

@@ -62,7 +62,7 @@ def _resized_palette(photograph: np.ndarray, rng: Generator) -> Pair:
     """The palette is that of a whole picture, however little of it is seen."""
     luck = rng.random()
     zoom = between(0.45, 1, rng) if luck < 0.58 else 1 if luck < 0.66 else between(1, 4, rng)
-    original = _scene(photograph, (min(zoom, 1),) * 2, rng, softened=0.3)
+    original = _scene(photograph, (min(zoom, 1),) * 2, rng, softened=0.3, woven=True)
     if rng.random() < 0.07:
         original = cv2.cvtColor(cv2.cvtColor(original, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
     if rng.random() < 0.5:
@@ -134,13 +134,20 @@ def _clean(photograph: np.ndarray, rng: Generator) -> Pair:
 
 
 def _scene(
-    photograph: np.ndarray, zooms: tuple[float, float], rng: Generator, softened: float = 0.7
+    photograph: np.ndarray,
+    zooms: tuple[float, float],
+    rng: Generator,
+    softened: float = 0.7,
+    woven: bool = False,
 ) -> np.ndarray:
-    """It fills `SIDE` once it is resized. Large pictures are smooth at the scale of their dots."""
+    """It fills `SIDE` once it is resized. Large pictures are smooth at the scale of their dots.
+
+    Stripes under strong dots could not be told from the moire of those dots, so only faint ones get `woven`.
+    """
     side, least = math.ceil(SIDE / min(zooms)) + 1, min(zooms)
     soft = between(1, 2 / min(least, 1), rng) if rng.random() < (softened if least < 0.8 else 0.25) else 1
     drawn = min(scenes.SIDE, 32 * math.ceil(side / max(soft, 1) / 32))
-    picture = scenes.scene(photograph, rng, drawn, drawn=0.12, woven=False)
+    picture = scenes.scene(photograph, rng, drawn, drawn=0.12, woven=woven)
     if soft > 1:
         picture = cv2.resize(picture, None, fx=soft, fy=soft, interpolation=cv2.INTER_CUBIC)
     spare = max(0, side - len(picture))
