@@ -16,6 +16,8 @@ from skimage.metrics import peak_signal_noise_ratio as psnr
 from test_auto import gain
 
 import saldl_tf
+from saldl_tf.detection.cell_map import map_cells
+from saldl_tf.detection.continuation import enlarged_matrix_cells
 from saldl_tf.detection.halftones import Enlarged, Other
 from saldl_tf.detection.measuring.blur import dot_amplitude
 from saldl_tf.detection.measuring.enlargement import cleanest_dots, find_axes
@@ -23,6 +25,7 @@ from saldl_tf.detection.measuring.resampling import Axis
 from saldl_tf.detection.measuring.sample import Sample
 from saldl_tf.restoring.treatments import general
 from saldl_tf.restoring.treatments.tiled import Crop, Style
+from saldl_tf.runtime.tiling import Workers
 
 FILTERS = {"nearest": "NEAREST", "linear": "BILINEAR", "cubic": "BICUBIC", "lanczos": "LANCZOS"}
 
@@ -88,6 +91,17 @@ def test_a_large_one_has_no_seams_and_its_plan_can_be_saved(grey):
     assert (saldl_tf.restore(large, plan=plan, window=(700, 9, 900, 99)) == restored[9:99, 700:900]).all()
 
 
+@pytest.mark.parametrize(("factor", "how"), [(1.25, "cubic"), (1.6, "linear"), (2.6, "nearest")])
+def test_an_enlarged_matrix_is_followed_over_flat_tints_but_not_into_a_photograph(factor, how, grey):
+    tinted = np.hstack([grey[:, :160], np.full((len(grey), 120), 112, np.uint8)])
+    large = resized(saldl_tf.halftone(tinted, "bayer"), factor, how=how)
+    page = np.hstack([large, resized(grey, factor)])[..., None]
+    halftone = saldl_tf.identify(large).regions[0].halftone
+    found = enlarged_matrix_cells(page, map_cells(page, Workers()), halftone, 8)
+    assert found[:, round(170 * factor / 8) : round(250 * factor / 8)].mean() > 0.95
+    assert found[:, round(300 * factor / 8) :].mean() < 0.05
+
+
 @pytest.mark.parametrize("method", ["floyd-steinberg", "bayer", "clustered-dot", "print"])
 def test_what_was_never_enlarged_has_no_grid(method, grey):
     [region] = saldl_tf.identify(saldl_tf.halftone(grey, method)).regions
@@ -105,11 +119,15 @@ def test_a_reduced_dither_goes_to_general_which_beats_a_blur(method, factor, sal
 
 
 @pytest.mark.parametrize(("factor", "how"), [(0.75, "lanczos"), (0.9, "linear")])
-def test_palette_resized_beats_a_blur_on_a_reduced_palette(factor, how):
+def test_a_reduced_palette_is_found_and_its_photograph_is_not(factor, how, saldl, tmp_path):
     picture = Image.fromarray(data.astronaut())
     dots = picture.quantize(palette=picture.quantize(16)).convert("RGB")
     original, small = (resized(np.array(image), factor, how=how) for image in (picture, dots))
-    assert gain(original, small, saldl_tf.restore(small, "palette-resized")) > 0.3
+    Image.fromarray(small).save(tmp_path / "in.png")
+    [line] = saldl("restore", tmp_path / "in.png")[2]
+    assert line.endswith("restored with palette-resized")
+    assert gain(original, small, pixels_of(tmp_path / "in-restored.png")) > 0.3
+    assert not saldl_tf.identify(original).regions
 
 
 @pytest.mark.parametrize(("colours", "model"), [(16, "palette-resized"), (None, "general")])

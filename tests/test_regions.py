@@ -124,6 +124,14 @@ def test_a_pdf_must_draw_its_dots_small_enough_to_blend(dpi, family, saldl, dots
     assert json.loads(saldl("inspect", tmp_path / "in.pdf", "--json")[1])[0]["family"] == family
 
 
+@pytest.mark.parametrize("side", [3, 4])
+def test_a_clustered_tint_at_a_half_is_no_chessboard(side):
+    page = np.array(text_page(22))[:320].clip(0, 128)
+    squares = (np.indices(page.shape) // side).sum(0) % 2
+    dots = (255 * squares * (page > 64)).astype(np.uint8)
+    assert gain(page, dots, saldl_tf.restore(dots)) > 1
+
+
 def test_text_on_a_tint_has_the_shortest_matrix():
     page = np.array(text_page(22))[:96].clip(0, 190)
     assert saldl_tf.identify(saldl_tf.halftone(np.tile(page, (5, 1)), "clustered-dot")).period == 8

@@ -64,6 +64,12 @@ def test_period_and_angle(grey, period, angle):
     assert abs((screen.angle - angle + 45) % 90 - 45) < 0.5
 
 
+def test_a_screen_that_was_reduced_to_moire(grey):
+    scan = printed(np.array(Image.fromarray(grey).resize((600, 600))), 3.1, 45)
+    small = np.array(Image.fromarray(scan).resize((256, 256), Image.Resampling.NEAREST))
+    assert strongest_peak(small, saldl_tf.restore(small)) > 15
+
+
 def test_a_line_screen(grey):
     scan = printed(grey, 5.2, 120, lines=True)
     [screen] = saldl_tf.identify(scan).screens

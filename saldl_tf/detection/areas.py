@@ -9,13 +9,14 @@ import functools
 import cv2
 import numpy as np
 
-from saldl_tf.detection.cell_map import CellMap
+from saldl_tf.detection.cell_map import MOST_EVIDENCE, CellMap
 from saldl_tf.detection.looks import CELL, LOOKS
 from saldl_tf.runtime.tiling import Window
 
 BAR = 2.8  # The strength that an area needs by itself.
 _BEYOND_DOUBT, _LOWERED_BAR = 4.0, 1.0  # With one such print on the page, what others like it need.
 _SQUARES = {7: 1.0, 11: 1.45, 17: 2.4}  # Sides in cells, and how much their mean evidence counts.
+_PAGE_GAIN = 2.3  # Added to the mean evidence of a whole page.
 _SEED_SIDE = 5  # The lowered bar is for the mean of so small a square, to which no neighbour adds.
 _DOUBTFUL, _SURELY_CLEAN = -2, -4
 _CLEAN_SHARE = 0.1  # Of the marks in a gap. With fewer that are surely clean, it is more of the picture.
@@ -25,7 +26,7 @@ _OWN_SIDE = 7  # In cells, the least of a picture that is told from its neighbou
 _ALIKE, _TYPICAL = 0.2, 0.75  # The likeness under which looks differ, and that at which they are of one kind.
 _GUTTER, _NARROWEST = 6, 64  # In pixels: the least gap between pictures, and from gap to gap.
 _LINES_AT_ONCE = 512
-_FIRST_PRINT = LOOKS.index("finest-print")
+_PALETTE, _FIRST_PRINT = LOOKS.index("palette"), LOOKS.index("finest-print")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,9 +51,14 @@ class Area:
 
 def strengths(cells: CellMap) -> np.ndarray:
     """For each cell, the evidence around it. None lies beyond the page, so a tiny picture is never strong."""
-    return cells.prior + np.max(
-        [weight * _mean(cells.evidence, side) for side, weight in _SQUARES.items()], 0
-    )
+    means = [weight * _mean(cells.evidence, side) for side, weight in _SQUARES.items()]
+    # Grain and fine texture look faintly like a palette's dither. So one must be plain to see in the smallest
+    # square, or else show all over the page, since a picture is given its palette as a whole.
+    marks = cells.evidence[cells.spread > 0]
+    page = _PAGE_GAIN + marks.sum() / marks.size if marks.size >= max(_SQUARES) ** 2 else -MOST_EVIDENCE
+    chance = 1 / (1 + np.exp(-cells.evidence))  # Where there is no halftone, the look means nothing.
+    palette = _mean(chance * cells.looks[..., _PALETTE], _OWN_SIDE) / (255 * _mean(chance, _OWN_SIDE))
+    return (1 - palette) * np.max(means, 0) + palette * np.maximum(means[0] + cells.prior, page)
 
 
 def seeds(cells: CellMap) -> np.ndarray:
@@ -73,8 +79,8 @@ def find_areas(cells: CellMap, strength: np.ndarray) -> list[Area]:
     found = scored(likely)
     # Only prints vouch for each other: the middle of a code looks somewhat like a dither.
     sure = [255 * area.looks(cells) for area, score, printed in found if printed and score > _BEYOND_DOUBT]
-    # A screen fades in and out with the tone, so wide doubtful stretches are its own.
-    if any(printed and score > BAR for _, score, printed in found):
+    # A screen or a palette's dither fades in and out with the tone, so wide doubtful stretches are its own.
+    if any(score > BAR and (printed or _is_paletted(area, cells)) for area, score, printed in found):
         doubtful = cv2.erode((cells.evidence > _DOUBTFUL).view(np.uint8), np.ones((3, 3), np.uint8)) > 0
         found = scored(likely | (doubtful & (cells.spread > 0)))
 
@@ -86,6 +92,10 @@ def find_areas(cells: CellMap, strength: np.ndarray) -> list[Area]:
 
 def is_printed(area: Area, cells: CellMap) -> bool:
     return bool(area.looks(cells)[_FIRST_PRINT:].sum() > 0.5)
+
+
+def _is_paletted(area: Area, cells: CellMap) -> bool:
+    return bool(area.looks(cells)[_PALETTE] > 0.5)
 
 
 def split_at_gutters(area: Area, pixels: np.ndarray, period: int = 0) -> list[Area]:
@@ -184,9 +194,13 @@ def continued(area: Area, others: list[Area], through: np.ndarray, cells: CellMa
 
 
 def fills_the_page(areas: list[Area], cells: CellMap) -> bool:
-    """Whether the page is one picture: the first area is most of it, and nothing else is surely there."""
+    """Whether the page is one picture: the first area is most of it, and nothing else is surely there.
+
+    A palette's dither shows only in the smooth parts of its picture, so its areas may be small and many.
+    """
     sizes = [area.mask.size for area in areas]
-    if not areas or 2 * sizes[0] < cells.evidence.size or sum(sizes[1:]) > sizes[0] / 8:
+    most = bool(areas) and 2 * sizes[0] >= cells.evidence.size and sum(sizes[1:]) <= sizes[0] / 8
+    if not (most or (areas and _is_paletted(areas[0], cells))):
         return False
     content = (cells.evidence < _SURELY_CLEAN) & (cells.spread > _FLAT)
     return int(content.sum()) < 2 and not any(_stands_out(area, areas[0], cells) for area in areas[1:])
@@ -194,7 +208,7 @@ def fills_the_page(areas: list[Area], cells: CellMap) -> bool:
 
 def marked(cells: CellMap) -> Area:
     """The box around all that is not blank."""
-    box = _tight((slice(0, None), slice(0, None)), (cells.spread > 0) | (cells.evidence > 0))
+    box = _tight((slice(0, None), slice(0, None)), cells.spread > 0)
     return Area(box.box, np.ones_like(box.mask))
 
 

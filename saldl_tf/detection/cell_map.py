@@ -30,7 +30,7 @@ class CellMap:
         evidence: `[rows, columns]` float32, the log odds of a halftone.
         looks: `[rows, columns, len(LOOKS)]` uint8, the chance of each look in 255ths.
         spread: `[rows, columns]` uint8, the levels from the cell's darkest pixel to its lightest.
-        prior: log odds to add for what only the whole page shows.
+        prior: log odds to add where it looks like a palette, for what only the whole page shows.
     """
 
     evidence: np.ndarray

@@ -6,8 +6,9 @@ import numpy as np
 from saldl_tf.detection.looks import CELL
 from saldl_tf.detection.measuring.plain_form import few_colours
 
-# A page with a palette of more colours than people draw with was quantised, and probably dithered.
-_MOST_DRAWN, _PRIOR = 48, 0.8
+# The ragged bands of an undithered palette look like a dither, and fine texture like one that was resized.
+_PRIOR, _RESIZED_PRIOR = -1.0, -0.5
+_MOST_GREYS = 64
 _FEWEST, _SIDE, _LEAST_SIDE = 8, 512, 128
 # No undithered palette of a validation photograph passed 0.8, nor did any real graphic.
 _GRAINY, _BUSY, _ODDS = 0.85, 0.25, 4.5
@@ -15,13 +16,16 @@ _GRAINY, _BUSY, _ODDS = 0.85, 0.25, 4.5
 
 def palette_evidence(pixels: np.ndarray) -> tuple[float, np.ndarray | float]:
     """Log odds for the page as a whole, and for each cell, from `[H, W, C]` uint8."""
-    if pixels.shape[2] != 3 or (colours := few_colours(pixels)) is None:
-        return 0, 0
-    prior = _PRIOR * (len(colours) > _MOST_DRAWN)
+    colours = few_colours(pixels if pixels.shape[2] == 3 else pixels[::5, ::5])
+    # Any grey photograph has at most 256 levels.
+    if colours is None or (len(colours) > _MOST_GREYS and (colours == colours[:, :1]).all()):
+        return _RESIZED_PRIOR, 0
+    if pixels.shape[2] != 3:
+        return _PRIOR, 0
     if len(colours) < _FEWEST or min(pixels.shape[:2]) < _LEAST_SIDE or not _has_grainy_hues(pixels):
-        return prior, 0
+        return _PRIOR, 0
     hues = cv2.subtract(pixels[..., 0], pixels[..., 2], dtype=cv2.CV_16S)
-    return prior, np.float32(_ODDS) * (changed(hues[..., None], 0, 1) > _BUSY)
+    return _PRIOR, np.float32(_ODDS) * (changed(hues[..., None], 0, 1) > _BUSY)
 
 
 def _has_grainy_hues(pixels: np.ndarray) -> bool:

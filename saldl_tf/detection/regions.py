@@ -10,9 +10,10 @@ import numpy as np
 from saldl_tf.detection import areas
 from saldl_tf.detection.areas import Area
 from saldl_tf.detection.cell_map import CellMap, map_cells
-from saldl_tf.detection.continuation import matrix_cells, palette_cells
+from saldl_tf.detection.continuation import enlarged_matrix_cells, matrix_cells, palette_cells
 from saldl_tf.detection.edges import outlines
 from saldl_tf.detection.halftones import Dither, Enlarged, Halftone, Other, Palette, Print
+from saldl_tf.detection.kinds import PALETTE, PRINT
 from saldl_tf.detection.measuring.measure import is_the_same, measure
 from saldl_tf.detection.measuring.plain_form import Grid, find_grid
 from saldl_tf.detection.outlines import Polygon, Shape
@@ -116,8 +117,7 @@ class _Survey:
         while left and len(done) < _MOST_CONTINUED:
             area = left.pop(0)
             halftone = Other() if areas.is_printed(area, self.cells) else self._glance(area)
-            period = (halftone.period or 0) * halftone.scale[0] if isinstance(halftone, Dither) else 0
-            period //= self.grid.scale[0]
+            period = round(_matrix_side(halftone) * getattr(halftone, "scale", (1,))[0]) // self.grid.scale[0]
             if (through := self._same_cells(halftone, period)) is not None:
                 wider, rest = areas.continued(area, left, through & ~self._taken(done), self.cells)
                 if wider.mask.sum() > area.mask.sum() and not isinstance(self._glance(wider), Other | Print):
@@ -130,7 +130,11 @@ class _Survey:
     def _same_cells(self, halftone: Halftone, period: int) -> np.ndarray | None:
         if isinstance(halftone, Palette):
             return palette_cells(self._small, self.cells)
-        return matrix_cells(self._small, self.cells, period) if period > 1 else None
+        if period < 2:
+            return None
+        if isinstance(halftone, Enlarged):
+            return enlarged_matrix_cells(self.pixels, self.cells, halftone, _matrix_side(halftone))
+        return matrix_cells(self._small, period)
 
     def _taken(self, done: list[Area]) -> np.ndarray:
         taken = np.zeros(self.cells.evidence.shape, bool)
@@ -183,19 +187,28 @@ class _Survey:
         return measure(self.pixels, max(shapes, key=Shape.area), area.looks(self.cells))
 
 
+def _matrix_side(halftone: Halftone) -> int:
+    """In dots, or 0 if it has no matrix."""
+    dots = halftone.dots if isinstance(halftone, Enlarged) else halftone
+    return dots.period or 0 if isinstance(dots, Dither) else 0
+
+
 def is_feathered(halftone: Halftone) -> bool:
     """Scans are, since their paper is smoothed too. Dots of exact colours end where the picture does."""
     return isinstance(halftone, Other | Enlarged) or (isinstance(halftone, Print) and not halftone.colours)
 
 
 def _with_borrowed_screens(regions: list[Region]) -> list[Region]:
-    """A page is printed with one set of screens, so a print too small or faint to measure has those."""
+    """A page is printed with one set of screens, so a print too small or faint to measure has those.
+
+    A faint screen in a busy picture can look like a resized palette, which a printed page does not have.
+    """
     scans = (r.halftone for r in regions if isinstance(r.halftone, Print) and not r.halftone.colours)
     if not (lender := next(scans, None)):
         return regions
     return [
         dataclasses.replace(region, halftone=lender)
-        if isinstance(region.halftone, Other) and region.halftone.family == lender.family
+        if isinstance(region.halftone, Other) and region.halftone.family in (PRINT, PALETTE)
         else region
         for region in regions
     ]

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image
 
+from saldl_tf.detection.measuring.spectrum import brightness
 from saldl_tf.halftoning.scanner import Scanner, record
 from saldl_tf.synthesis.handling import warp_maps
 from saldl_tf.synthesis.pieces import Piece
@@ -44,6 +45,15 @@ def thumbnail(photograph: np.ndarray, rng: Generator) -> np.ndarray:
     amount, vivid = rng.uniform(0, 1) * (rng.random() < 0.5), rng.uniform(1, 1.8)
     sharp = cv2.addWeighted(small, 1 + amount, cv2.GaussianBlur(small, (0, 0), 0.8), -amount, 0)
     return cv2.transform(sharp, vivid * np.eye(3) + (1 - vivid) / 3)
+
+
+def faded(pixels: np.ndarray, rng: Generator) -> np.ndarray:
+    """Faint, grainy and of one hue, as wood, paper or a page's background is."""
+    grey = brightness(pixels)
+    grain = rng.uniform(0, 0.6) * rng.standard_normal(grey.shape, np.float32)
+    texture = (grey - grey.mean()) / (grey.std() + 1) + grain
+    contrast = between(2, 20, rng) * rng.uniform(0.3, 1, 3)
+    return (rng.uniform(40, 245, 3) + texture[..., None] * contrast).round().clip(0, 255).astype(np.uint8)
 
 
 def warped(page: Piece, rng: Generator) -> Piece:

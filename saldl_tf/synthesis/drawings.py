@@ -237,15 +237,15 @@ _PICTURES = {
 }
 _SHARES = {
     "text": 2.5,
-    "codes": 5,
+    "codes": 6,
     "maze": 1.3,
     "cloud": 1.8,
     "ruled": 2.5,
-    "traced": 2,
+    "traced": 3,
     "speckled": 1,
     "chart": 7,
     "sprites": 1.5,
     "scan lines": 0.6,
     "polka dots": 1.5,
-    "patterned": 9,
+    "patterned": 13,
 }

@@ -22,11 +22,11 @@ _SHARES = {
     "resampled palette": 8,
     "posterised": 12,
     "old screen": 2,
-    "scanned": 34,
+    "scanned": 37,
     "real screen": 8,
     "real clean": 21,
     "photograph": 24,
-    "drawing": 23,
+    "drawing": 32,
 }
 _ALTERED_NOISE, _RESAMPLED_NOISE = 20, 2
 _PALETTE_REACH = 25
@@ -175,10 +175,16 @@ class _Maker:
             )
 
         def picture(shape: Shape) -> Piece:
-            if rng.random() < 0.1:  # A laser printer's or an inkjet's dither.
+            if (luck := rng.random()) > 0.16:
+                return pieces.printed(self.photograph, shape, paper, rng, grey=one_bit)
+            if luck < 0.08 and not one_bit:
+                piece = pieces.scattered(self.photograph, shape, rng)
+            else:  # A laser printer's dither.
                 piece = pieces.dithered(self.photograph, shape, rng, clumpy=False)
-                return aftermath.softened(piece, [rng.uniform(0.3, 0.7)] * 2)
-            return pieces.printed(self.photograph, shape, paper, rng, grey=one_bit)
+            if rng.random() < 0.6:
+                piece = aftermath.resized(piece, [between(1, 2.6, rng)] * 2, rng)
+                piece = Piece(*(p[: shape[0], : shape[1]] for p in (piece.pixels, piece.dots, piece.look)))
+            return aftermath.softened(piece, [rng.uniform(0.3, 0.7)] * 2)
 
         if screened:
             page = self._pasted_up(self._background, picture, as_printed)
@@ -259,7 +265,7 @@ class _Maker:
             size, channels = between(0.2, 1.2, rng), rng.choice([1, 3])
             noise = np.dstack([grain((SIDE, SIDE), (size, size), rng) for _ in range(channels)])
             return (picture + between(2, 25, rng) * noise).clip(0, 255).astype(np.uint8)
-        return picture
+        return aftermath.faded(picture, rng) if luck < 0.3 else picture
 
     def _real_clean(self) -> np.ndarray:
         return self._one_of(self.real.unscreened) if self.real.unscreened else self._drawing()

@@ -87,6 +87,15 @@ def dithered(photograph: np.ndarray, shape: Shape, rng: Generator, clumpy: bool)
     return _halftoned(pixels, original, _number(_LOOK_OF.get(kind, "other-diffusion")), 8)
 
 
+def scattered(photograph: np.ndarray, shape: Shape, rng: Generator) -> Piece:
+    """As an inkjet or a stochastic plate lays three inks, each with dots of its own."""
+    kind = str(rng.choice(["blue-noise", "floyd-steinberg", "riemersma", "serpentine-other-kernel"]))
+    original = _original(photograph, shape, rng, drawn=0.1)
+    planes = [random_dithers.dither(plane, kind, rng).white for plane in cv2.split(original)]
+    look = _number(_LOOK_OF.get(kind, "other-diffusion"))
+    return _halftoned(np.dstack(planes) * np.uint8(255), original, look, 8)
+
+
 def _chessboard(shape: Shape, rng: Generator) -> Piece:
     """A tint of clustered dots at a half, under type."""
     y, x = (np.indices(shape) + rng.integers(8, size=(2, 1, 1))) // rng.integers(2, 6)
@@ -128,8 +137,9 @@ def few_coloured(photograph: np.ndarray, rng: Generator) -> Piece:
 def posterised(photograph: np.ndarray, rng: Generator) -> Piece:
     """A photograph with a palette and no dither."""
     picture = scenes.vary(photograph, rng, SIDE)
-    if rng.random() < 0.5:  # Each pixel then takes its very nearest colour, which makes the bands ragged.
-        return plain(np.array(Image.fromarray(picture).quantize(int(2 ** rng.integers(3, 8))).convert("RGB")))
+    if rng.random() < 0.6:  # Each pixel then takes its very nearest colour, which makes the bands ragged.
+        banded = Image.fromarray(picture).quantize(int(2 ** rng.integers(4, 8)), Image.Quantize.MEDIANCUT)
+        return plain(np.array(banded.convert("RGB")))
     palette, picture = random_palettes.random_palette(picture, rng)
     return plain(random_palettes.undithered(picture, palette))
 

@@ -21,7 +21,7 @@ _LONGEST_SURE_MATRIX = 32  # Any screen nearly repeats at some long distance.
 _FINEST_IN_ONE_BIT = 1.75  # A scanner's threshold loses finer dots, and a dither makes them.
 _POSSIBLE = 0.15  # With this chance from the detector, a kind is worth checking.
 _SURE_GRID, _POSSIBLE_GRID = 0.4, 0.9  # Ratios of a `Fit`.
-_REDUCED_MATRIX = 0.06  # The chance of dispersed dots: from 0.11 for those, and up to 0.03 for prints.
+_REDUCED_MATRIX, _OF_PRINT = 0.06, 0.6  # The least chance of dispersed dots, and as a share of a print's.
 _DOTS_MEASURED = 320
 _FAMILY_OF_LOOK = np.array(
     [*[kinds.ERROR_DIFFUSION] * 2, kinds.RANDOM, *[kinds.ORDERED] * 2, kinds.PALETTE, *[kinds.PRINT] * 4]
@@ -52,7 +52,8 @@ def _as_stored(sample: Sample, looks: np.ndarray) -> Halftone:
     # With too many colours for a palette, what looks like one may be a faint or fine screen.
     scanned = chance[kinds.PRINT] + chance[kinds.PALETTE] * (not paletted and chance[kinds.PRINT] > _POSSIBLE)
     screens = find_screens(sample) if screened + scanned > _POSSIBLE else ()
-    if screens and looks[LOOKS.index("dispersed")] > _REDUCED_MATRIX and all(map(_is_square_on, screens)):
+    dispersed = looks[LOOKS.index("dispersed")] > max(_REDUCED_MATRIX, _OF_PRINT * chance[kinds.PRINT])
+    if screens and dispersed and all(map(_is_square_on, screens)):
         screens = ()  # A matrix that was resized has many waves, of which a print's model removes only one.
     if screens and scanned > 0.5 and not _is_a_matrix(screens[0]):
         return Print(screens=screens)
@@ -75,9 +76,9 @@ def _other(family: str, sample: Sample) -> Other:
 def enlarged(sample: Sample, stored: Halftone) -> Enlarged | None:
     """The dither under an enlargement, if the pixels bear that out. `stored` is what they seemed to be."""
     askew = isinstance(stored, Print) and sum(not _is_square_on(screen) for screen in stored.screens) > 1
-    if askew or isinstance(stored, Planes) or sample.pixels.shape[2] == 4:
-        return None
     two = isinstance(stored, Dither | Print) and stored.colours and not stored.lossy
+    if (askew and not two) or isinstance(stored, Planes) or sample.pixels.shape[2] == 4:
+        return None
     fits = [fit if fit.ratio <= (0 if two else _POSSIBLE_GRID) else Fit() for fit in find_axes(sample)]
     axes, worst = [fit.axis for fit in fits], max((f.ratio for f in fits if f.axis.scale > 1), default=None)
     whole = tuple(axis.scale for axis in axes) == getattr(stored, "scale", (1, 1))
