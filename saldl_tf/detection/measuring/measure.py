@@ -21,7 +21,7 @@ _LONGEST_SURE_MATRIX = 32  # Any screen nearly repeats at some long distance.
 _FINEST_IN_ONE_BIT = 1.75  # A scanner's threshold loses finer dots, and a dither makes them.
 _POSSIBLE = 0.15  # With this chance from the detector, a kind is worth checking.
 _SURE_GRID, _POSSIBLE_GRID = 0.4, 0.9  # Ratios of a `Fit`.
-_REDUCED_MATRIX, _OF_PRINT = 0.06, 0.6  # The least chance of dispersed dots, and as a share of a print's.
+_REDUCED_MATRIX = 0.57  # The chance of dispersed dots: from 0.69 for those, and up to 0.45 for prints.
 _DOTS_MEASURED = 320
 _FAMILY_OF_LOOK = np.array(
     [*[kinds.ERROR_DIFFUSION] * 2, kinds.RANDOM, *[kinds.ORDERED] * 2, kinds.PALETTE, *[kinds.PRINT] * 4]
@@ -49,11 +49,14 @@ def _as_stored(sample: Sample, looks: np.ndarray) -> Halftone:
     paletted = colours is not None and plain_form.is_a_palette(colours, sample.pixels)
     if paletted and family == kinds.PALETTE:
         return palette(sample, colours)
-    # With too many colours for a palette, what looks like one may be a faint or fine screen.
-    scanned = chance[kinds.PRINT] + chance[kinds.PALETTE] * (not paletted and chance[kinds.PRINT] > _POSSIBLE)
+    # With too many colours for a palette, what looks like one or like a matrix may be a faint or fine screen.
+    dispersed, maybe = (
+        float(looks[LOOKS.index("dispersed")]),
+        not paletted and chance[kinds.PRINT] > _POSSIBLE,
+    )
+    scanned = chance[kinds.PRINT] + (chance[kinds.PALETTE] + dispersed) * maybe
     screens = find_screens(sample) if screened + scanned > _POSSIBLE else ()
-    dispersed = looks[LOOKS.index("dispersed")] > max(_REDUCED_MATRIX, _OF_PRINT * chance[kinds.PRINT])
-    if screens and dispersed and all(map(_is_square_on, screens)):
+    if screens and dispersed > _REDUCED_MATRIX and all(map(_is_square_on, screens)):
         screens = ()  # A matrix that was resized has many waves, of which a print's model removes only one.
     if screens and scanned > 0.5 and not _is_a_matrix(screens[0]):
         return Print(screens=screens)
