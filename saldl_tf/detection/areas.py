@@ -17,11 +17,9 @@ BAR = 2.8  # The strength that an area needs by itself.
 _BEYOND_DOUBT, _LOWERED_BAR = 4.0, 1.0  # With one such print on the page, what others like it need.
 _SQUARES = {7: 1.0, 11: 1.45, 17: 2.4}  # Sides in cells, and how much their mean evidence counts.
 _PAGE_GAIN = 2.3  # Added to the mean evidence of a whole page.
-_SCREEN_PRIOR = (
-    0.6  # Real screens are fainter than simulated ones. The coarsest are not, and look like codes.
-)
+_SCREEN_PRIOR = 0.6  # Real screens are fainter than simulated ones. The coarsest look like codes.
 _SEED_SIDE = 5  # The lowered bar is for the mean of so small a square, to which no neighbour adds.
-_DOUBTFUL, _SURELY_CLEAN = -2, -4
+_DOUBTFUL, _SURELY_CLEAN, _MEASURED = -2, -4, 1.5
 _CLEAN_SHARE = 0.1  # Of the marks in a gap. With fewer that are surely clean, it is more of the picture.
 _REACH = 3  # In cells, into doubtful ones.
 _FLAT, _MARKED = 3, 40  # A cell's spread in levels: at most on blank paper, and at least where there is ink.
@@ -108,6 +106,18 @@ def find_areas(cells: CellMap, strength: np.ndarray) -> list[Area]:
         return score > BAR and (_is_paletted(area, cells) or is_strong_alone(area))
 
     return _by_size([scoring[0] for scoring in found if counts(*scoring)])
+
+
+def undecided(cells: CellMap) -> np.ndarray:
+    """The marked cells that are neither surely clean nor enough for a seed."""
+    return (cells.evidence > _SURELY_CLEAN) & (cells.evidence < _MEASURED) & (cells.spread > _FLAT)
+
+
+def with_more(area: Area, measured: np.ndarray, cells: CellMap) -> CellMap:
+    """The map once some cells were `measured` to be like an area."""
+    evidence, looks = np.where(measured, np.float32(_MEASURED), cells.evidence), cells.looks.copy()
+    looks[measured] = (255 * area.looks(cells)).astype(np.uint8)
+    return dataclasses.replace(cells, evidence=evidence, looks=looks)
 
 
 def is_printed(area: Area, cells: CellMap) -> bool:

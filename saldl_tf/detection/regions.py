@@ -16,7 +16,10 @@ from saldl_tf.detection.halftones import Dither, Enlarged, Halftone, Other, Pale
 from saldl_tf.detection.kinds import PALETTE, PRINT
 from saldl_tf.detection.measuring.measure import is_the_same, measure
 from saldl_tf.detection.measuring.plain_form import Grid, find_grid
+from saldl_tf.detection.measuring.sample import Sample
+from saldl_tf.detection.measuring.screens import find_screens
 from saldl_tf.detection.outlines import Polygon, Shape
+from saldl_tf.detection.ruling import ruled_cells
 from saldl_tf.runtime.tiling import Workers
 
 SMALLEST_SIDE = 16
@@ -65,7 +68,7 @@ def find_regions(frames: Sequence[np.ndarray], workers: Workers) -> tuple[list[R
         return [], chance
     fullest = int(np.argmax([np.count_nonzero(cells.evidence > 0) for cells in maps]))
     cells = CellMap.overlaid(maps) if len(maps) > 1 else maps[0]
-    return _Survey(frames[fullest], grid, cells, workers).regions(), chance
+    return _Survey(frames[fullest], grid, cells, workers).with_its_ruling().regions(), chance
 
 
 def measure_shape(pixels: np.ndarray, shape: Shape, workers: Workers) -> Halftone:
@@ -92,10 +95,24 @@ class _Survey:
     def _seeds(self) -> np.ndarray:
         return areas.seeds(self.cells)
 
+    @functools.cached_property
+    def _areas(self) -> list[Area]:
+        return areas.find_areas(self.cells, areas.strengths(self.cells))
+
+    def with_its_ruling(self) -> _Survey:
+        """With evidence for the doubtful cells that have the ruling of the page's largest print."""
+        cells, printed = self.cells, (area for area in self._areas if areas.is_printed(area, self.cells))
+        if not (area := next(printed, None)) or not (asked := areas.undecided(cells)).any():
+            return self
+        shapes = outlines(area, self._small, cells, 0)
+        if not shapes or not (screens := find_screens(Sample.of(self._small, max(shapes, key=Shape.area)))):
+            return self
+        ruled = ruled_cells(self._small, asked, screens[0].period)
+        return dataclasses.replace(self, cells=areas.with_more(area, ruled, cells))
+
     def regions(self) -> list[Region]:
         cells = self.cells
-        found = areas.find_areas(cells, areas.strengths(cells))
-        found = [part for area in found for part in self._between_gutters(area)]
+        found = [part for area in self._areas for part in self._between_gutters(area)]
         found = areas.with_fragments(
             [p for parts in self.workers.map(self._parts, found) for p in parts], cells
         )
