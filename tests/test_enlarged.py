@@ -8,7 +8,7 @@ import numpy as np
 import pikepdf
 import pytest
 from conftest import pixels_of
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from PIL import Image
 from skimage import data
@@ -43,6 +43,10 @@ def test_the_filters_are_pillows(how):
 
 
 @given(st.floats(1.2, 4), st.sampled_from(list(FILTERS)))
+@example(factor=2.5, how="nearest")
+@example(factor=3, how="nearest")
+@example(factor=3, how="linear")
+@example(factor=4, how="nearest")
 def test_the_dots_come_back(dots, factor, how):
     small = dots[:160, :160]
     large = resized(small, factor, how=how)[..., None]

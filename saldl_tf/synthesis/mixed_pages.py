@@ -22,11 +22,11 @@ _SHARES = {
     "resampled palette": 8,
     "posterised": 12,
     "old screen": 2,
-    "scanned": 40,
-    "real screen": 14,
+    "scanned": 37,
+    "real screen": 8,
     "real clean": 21,
     "photograph": 24,
-    "drawing": 30,
+    "drawing": 32,
 }
 _ALTERED_NOISE, _RESAMPLED_NOISE = 20, 2
 _PALETTE_REACH = 25

@@ -18,6 +18,7 @@ _LEAST_SIDE, _LEAST_SCALE = 40, 1.08
 _LINES, _SEGMENT, _SEGMENTS = 192, 64, 2
 _BEATS, _PROMINENCE = 4, 6  # A beat's amplitude is at least so many times the median's.
 _NEARLY_REPEATED, _NUDGES = 0.3, np.linspace(-0.32, 0.32, 9)
+_DRIFTS = np.arange(-75, 76) / 50  # In pixels, from one end of a line to the other.
 _UNEXPLAINED = 0.16  # Enlargements left up to 0.12, and scans of stochastic screens from 0.18.
 _ROUNDING = 0.3  # The squared error that storing a pixel leaves.
 _MOST_COLOURS, _COVERED, _APART = 64, 0.85, 2.5
@@ -88,19 +89,31 @@ def _fit(lines: np.ndarray, start: int) -> Fit:
         return Axis(round(scale, 7), round((start + offset) % scale, 4))
 
     found = _grids(energy)
-    grids = [placed(*grid) for grid in found]
+    # By an odd factor, a linear filter takes equal steps. Its lines only bend, in the middle of each dot.
+    bends = _grids(np.square(np.diff(lines, 2)).mean(0))
+    grids = [placed(*grid) for grid in found] + [placed(s, at + (1 - s) / 2) for s, at in bends if s % 2 == 1]
     for scale, offset in sorted(found, reverse=True) * bool(np.mean(energy == 0) > 1 - 1 / _LEAST_SCALE):
-        if fit(placed(scale, offset), stray).ratio < _NEARLY_REPEATED:
+        # Under a whole factor, pixels change once in each step wherever the steps begin.
+        if fit(placed(scale, offset), stray).ratio < _NEARLY_REPEATED or not scale % 1:
             # A tool's rounding wanders, which moves the beat a little. So each end of the grid may move too.
             moved = ((scale * (1 + (b - a) / len(energy)), offset + a) for a, b in product(_NUDGES, repeat=2))
             near = [(scale, offset)] if not stray(placed(scale, offset)) else moved
             if exact := [grid for grid in near if not stray(placed(*grid))]:
-                return Fit(placed(*np.mean(exact, 0).tolist()), 0)
+                return Fit(placed(*_nearest_to_every_edge(energy, *np.mean(exact, 0))), 0)
     fits = [fit(replace(axis, filter=how), error) for axis in grids for how in ("linear", "cubic")]
     if (best := min(fits, key=lambda f: f.ratio, default=Fit())).ratio >= 1:
         return Fit()
     axis = min((replace(best.axis, filter=how) for how in typing.get_args(Filter)), key=error)
     return Fit(axis, min(best.ratio, fit(axis, error).ratio))
+
+
+def _nearest_to_every_edge(energy: np.ndarray, scale: float, offset: float) -> tuple[float, float]:
+    """The grid whose worst edge is least far off. An edge in the middle of a pixel may round either way."""
+    edges = 1 + np.flatnonzero(energy)
+    scales = scale * (1 + _DRIFTS / len(energy))
+    offsets = edges - np.outer(scales, np.round((edges - offset) / scale))
+    best = np.ptp(offsets, 1).argmin()
+    return float(scales[best]), float(offsets[best].min() + offsets[best].max()) / 2
 
 
 def _grids(energy: np.ndarray) -> list[tuple[float, float]]:
