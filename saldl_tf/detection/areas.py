@@ -62,9 +62,8 @@ def strengths(cells: CellMap) -> np.ndarray:
         for looks in (cells.looks[..., _PALETTE], cells.looks[..., _FIRST_PRINT:-1].sum(2, np.float32))
     )
     others = _strongest_square(cells.evidence) + _SCREEN_PRIOR * screen
-    return (1 - palette) * others + palette * np.maximum(
-        _mean(cells.evidence, min(_SQUARES)) + cells.prior, page
-    )
+    smallest = _mean(cells.evidence, min(_SQUARES)) + cells.prior
+    return (1 - palette) * others + palette * np.maximum(smallest, page)
 
 
 def seeds(cells: CellMap) -> np.ndarray:

@@ -33,7 +33,7 @@ _MOST_CONTINUED = 4
 _BOX_SHARE = 0.85
 _LEAST_SHARE_OF_FRAMES = 1 / 3
 # P(halftone) = 1 / (1 + exp(-slope * (strength - middle))); `tools/score_detection.py` fits them.
-_SLOPE, _MIDDLE = 1.91, 2.51
+_SLOPE, _MIDDLE = 2.45, 2.09
 
 
 @dataclasses.dataclass(frozen=True)
