@@ -21,6 +21,8 @@ from skimage.metrics import peak_signal_noise_ratio as psnr
 from test_auto import gain, text_page
 
 import saldl_tf
+from saldl_tf.detection.looks import LOOKS
+from saldl_tf.detection.measuring.measure import measure
 from saldl_tf.detection.measuring.sample import Sample
 from saldl_tf.detection.measuring.screens import find_screens
 from saldl_tf.detection.outlines import Shape
@@ -68,6 +70,14 @@ def test_a_screen_that_was_reduced_to_moire(grey):
     scan = printed(np.array(Image.fromarray(grey).resize((600, 600))), 3.1, 45)
     small = np.array(Image.fromarray(scan).resize((256, 256), Image.Resampling.NEAREST))
     assert strongest_peak(small, saldl_tf.restore(small)) > 15
+
+
+def test_type_on_a_tint_too_faint_to_measure_is_no_dither():
+    ink = np.array(text_page(40))[:256, :256, None] < 128
+    page = np.where(ink, (50, 50, 50), (198, 225, 235)) + np.random.default_rng(0).normal(0, 2, (256, 256, 3))
+    shape = Shape(((0, 0), (0, 256), (256, 256), (256, 0)), ())
+    found = measure(page.round().astype(np.uint8), shape, np.eye(len(LOOKS))[LOOKS.index("fine-print")])
+    assert found.family == "print"
 
 
 def test_a_line_screen(grey):

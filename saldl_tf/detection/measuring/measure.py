@@ -63,7 +63,9 @@ def _as_stored(sample: Sample, looks: np.ndarray) -> Halftone:
     near = plain_form.near_two_tone(sample.pixels)
     if near and (scanned < 0.5 or not near.lossy or screens):
         return replace(two_tone(sample, near.colours, screened), lossy=near.lossy)
-    if sample.pixels.shape[2] == 3 and not paletted and (planes_found := _lossy_planes(sample)):
+    # Type on a faint tint has two levels in each channel too.
+    separable = sample.pixels.shape[2] == 3 and not paletted and (scanned < 0.5 or screens)
+    if separable and (planes_found := _lossy_planes(sample)):
         return planes_found
     if screens and max(screened, scanned) > 0.5:
         return Print(screens=screens)
@@ -103,7 +105,7 @@ def enlarged(sample: Sample, stored: Halftone) -> Enlarged | None:
         dots = dither(Sample.whole(found.pixels), colours)
         return Enlarged(axes[0], axes[1], dots) if dots.scale == (1, 1) else None
     sure = (
-        worst < _SURE_GRID and not isinstance(stored, Print) and explains(found.enlarge(found.levels), pixels)
+        worst < _SURE_GRID and stored.family != kinds.PRINT and explains(found.enlarge(found.levels), pixels)
     )
     return Enlarged(axes[0], axes[1], _other(stored.family, Sample.whole(found.pixels))) if sure else None
 
