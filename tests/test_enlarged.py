@@ -46,6 +46,7 @@ def test_the_filters_are_pillows(how):
 @example(factor=2.5, how="nearest")
 @example(factor=3, how="nearest")
 @example(factor=3, how="linear")
+@example(factor=3.25, how="linear")
 @example(factor=4, how="nearest")
 def test_the_dots_come_back(dots, factor, how):
     small = dots[:160, :160]

@@ -14,8 +14,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 import saldl_tf
 from saldl_tf.cli import shell
-from saldl_tf.detection.areas import strengths
 from saldl_tf.detection.cell_map import map_cells
+from saldl_tf.detection.strength import strengths
 from saldl_tf.errors import look_up
 from saldl_tf.evaluation.metrics import psnr
 from saldl_tf.evaluation.tables import Rows, markdown

@@ -9,15 +9,12 @@ import functools
 import cv2
 import numpy as np
 
-from saldl_tf.detection.cell_map import MOST_EVIDENCE, CellMap
-from saldl_tf.detection.looks import CELL, LOOKS
-from saldl_tf.runtime.tiling import Window, grown
+from saldl_tf.detection.cell_map import CellMap
+from saldl_tf.detection.looks import CELL, FIRST_PRINT, PALETTE_LOOK
+from saldl_tf.detection.strength import BAR, square_mean, strength_alone
+from saldl_tf.runtime.tiling import Window
 
-BAR = 2.8  # The strength that an area needs by itself.
 _BEYOND_DOUBT, _LOWERED_BAR = 4.0, 1.0  # With one such print on the page, what others like it need.
-_SQUARES = {7: 1.0, 11: 1.45, 17: 2.4}  # Sides in cells, and how much their mean evidence counts.
-_PAGE_GAIN = 2.3  # Added to the mean evidence of a whole page.
-_SCREEN_PRIOR = 0.6  # Real screens are fainter than simulated ones. The coarsest look like codes.
 _SEED_SIDE = 5  # The lowered bar is for the mean of so small a square, to which no neighbour adds.
 _DOUBTFUL, _SURELY_CLEAN, _MEASURED = -2, -4, 1.5
 _CLEAN_SHARE = 0.1  # Of the marks in a gap. With fewer that are surely clean, it is more of the picture.
@@ -27,7 +24,6 @@ _OWN_SIDE = 7  # In cells, the least of a picture that is told from its neighbou
 _ALIKE, _TYPICAL = 0.2, 0.75  # The likeness under which looks differ, and that at which they are of one kind.
 _GUTTER, _NARROWEST = 6, 64  # In pixels: the least gap between pictures, and from gap to gap.
 _LINES_AT_ONCE = 512
-_PALETTE, _FIRST_PRINT = LOOKS.index("palette"), LOOKS.index("finest-print")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,26 +46,10 @@ class Area:
         return cells.looks[self.box][likely if likely.any() else self.mask].mean(0) / 255
 
 
-def strengths(cells: CellMap) -> np.ndarray:
-    """For each cell, the evidence around it. None lies beyond the page, so a tiny picture is never strong."""
-    # Grain and fine texture look faintly like a palette's dither. So one must be plain to see in the smallest
-    # square, or else show all over the page, since a picture is given its palette as a whole.
-    marks = cells.evidence[cells.spread > 0]
-    page = _PAGE_GAIN + marks.sum() / marks.size if marks.size >= max(_SQUARES) ** 2 else -MOST_EVIDENCE
-    chance = 1 / (1 + np.exp(-cells.evidence))  # Where there is no halftone, the look means nothing.
-    palette, screen = (
-        _mean(chance * looks, _OWN_SIDE) / (255 * _mean(chance, _OWN_SIDE))
-        for looks in (cells.looks[..., _PALETTE], cells.looks[..., _FIRST_PRINT:-1].sum(2, np.float32))
-    )
-    others = _strongest_square(cells.evidence) + _SCREEN_PRIOR * screen
-    smallest = _mean(cells.evidence, min(_SQUARES)) + cells.prior
-    return (1 - palette) * others + palette * np.maximum(smallest, page)
-
-
 def seeds(cells: CellMap) -> np.ndarray:
     """The cells of which every area must have one. A dotted rule has none: most around it is blank."""
-    dotted = _mean((cells.spread > 0).astype(np.float32), _SEED_SIDE) > 0.5
-    return dotted & (cells.evidence > 0) & (_mean(cells.evidence, _SEED_SIDE) > _LOWERED_BAR)
+    dotted = square_mean((cells.spread > 0).astype(np.float32), _SEED_SIDE) > 0.5
+    return dotted & (cells.evidence > 0) & (square_mean(cells.evidence, _SEED_SIDE) > _LOWERED_BAR)
 
 
 def find_areas(cells: CellMap, strength: np.ndarray) -> list[Area]:
@@ -89,20 +69,13 @@ def find_areas(cells: CellMap, strength: np.ndarray) -> list[Area]:
         doubtful = cv2.erode((cells.evidence > _DOUBTFUL).view(np.uint8), np.ones((3, 3), np.uint8)) > 0
         found = scored(likely | (doubtful & (cells.spread > 0)))
 
-    def is_strong_alone(area: Area) -> bool:
-        """A code within a picture must not gain from the picture's evidence."""
-        around = grown(area.box, max(_SQUARES) // 2, cells.evidence.shape)
-        own, evidence = area.within(around), cells.evidence[around]
-        evidence = np.where(own, evidence, np.minimum(evidence, 0))
-        return bool(_strongest_square(evidence)[own].max() > BAR)
-
     def is_vouched_for(area: Area) -> bool:
         return bool(sure) and _likeness(np.array(sure), 255 * area.looks(cells)).max() > _ALIKE
 
     def counts(area: Area, score: float, printed: bool) -> bool:
         if printed:
             return score > BAR or is_vouched_for(area)
-        return score > BAR and (_is_paletted(area, cells) or is_strong_alone(area))
+        return score > BAR and (_is_paletted(area, cells) or strength_alone(area.box, area.mask, cells) > BAR)
 
     return _by_size([scoring[0] for scoring in found if counts(*scoring)])
 
@@ -120,11 +93,11 @@ def with_more(area: Area, measured: np.ndarray, cells: CellMap) -> CellMap:
 
 
 def is_printed(area: Area, cells: CellMap) -> bool:
-    return bool(area.looks(cells)[_FIRST_PRINT:].sum() > 0.5)
+    return bool(area.looks(cells)[FIRST_PRINT:].sum() > 0.5)
 
 
 def _is_paletted(area: Area, cells: CellMap) -> bool:
-    return bool(area.looks(cells)[_PALETTE] > 0.5)
+    return bool(area.looks(cells)[PALETTE_LOOK] > 0.5)
 
 
 def split_at_gutters(area: Area, pixels: np.ndarray, period: int = 0) -> list[Area]:
@@ -254,14 +227,6 @@ def completed(area: Area, cells: CellMap) -> Area:
     sure, marks = (np.bincount(gaps[own], minlength=count) for own in (content, spread > _FLAT))
     empty = sure < np.maximum(2, _CLEAN_SHARE * marks * ~enclosed)
     return Area(area.box, empty[gaps] | (mask > 0))
-
-
-def _strongest_square(evidence: np.ndarray) -> np.ndarray:
-    return np.max([weight * _mean(evidence, side) for side, weight in _SQUARES.items()], 0)
-
-
-def _mean(evidence: np.ndarray, side: int) -> np.ndarray:
-    return cv2.blur(evidence, (side, side), borderType=cv2.BORDER_CONSTANT)
 
 
 def _stands_out(area: Area, host: Area, cells: CellMap) -> bool:

@@ -20,6 +20,8 @@ LOOKS = (
 )
 """The classes of the output `look`, by position. They are finer than the families, to part neighbours."""
 
+PALETTE_LOOK, FIRST_PRINT = LOOKS.index("palette"), LOOKS.index("finest-print")
+
 PRINT_PERIODS = (2.6, 5, 9.5)
 """Where one look of print ends and the next begins."""
 

@@ -20,6 +20,7 @@ from saldl_tf.detection.measuring.sample import Sample
 from saldl_tf.detection.measuring.screens import find_screens
 from saldl_tf.detection.outlines import Polygon, Shape
 from saldl_tf.detection.ruling import ruled_cells
+from saldl_tf.detection.strength import BAR, strengths
 from saldl_tf.runtime.tiling import Workers
 
 SMALLEST_SIDE = 16
@@ -61,14 +62,16 @@ def find_regions(frames: Sequence[np.ndarray], workers: Workers) -> tuple[list[R
     grid = next(iter(grids)) if len(grids) == 1 else Grid()
     grid = grid if max(grid.scale) > _LARGEST_SEEN_SCALE else Grid()
     maps = [map_cells(grid.shrink(frame), workers) for frame in frames]
-    peaks = np.array([areas.strengths(cells).max() for cells in maps])
+    each = [strengths(cells) for cells in maps]
+    peaks = [strength.max() for strength in each]
     typical = float(np.quantile(peaks, 1 - _LEAST_SHARE_OF_FRAMES, method="higher"))
     chance = 1 / (1 + math.exp(-_SLOPE * (typical - _MIDDLE)))
-    if typical <= areas.BAR:
+    if typical <= BAR:
         return [], chance
     fullest = int(np.argmax([np.count_nonzero(cells.evidence > 0) for cells in maps]))
     cells = CellMap.overlaid(maps) if len(maps) > 1 else maps[0]
-    return _Survey(frames[fullest], grid, cells, workers).with_its_ruling().regions(), chance
+    found = areas.find_areas(cells, strengths(cells) if len(maps) > 1 else each[0])
+    return _Survey(frames[fullest], grid, cells, found, workers).with_its_ruling().regions(), chance
 
 
 def measure_shape(pixels: np.ndarray, shape: Shape, workers: Workers) -> Halftone:
@@ -85,6 +88,7 @@ class _Survey:
     pixels: np.ndarray
     grid: Grid
     cells: CellMap
+    found: list[Area]
     workers: Workers
 
     @functools.cached_property
@@ -95,24 +99,22 @@ class _Survey:
     def _seeds(self) -> np.ndarray:
         return areas.seeds(self.cells)
 
-    @functools.cached_property
-    def _areas(self) -> list[Area]:
-        return areas.find_areas(self.cells, areas.strengths(self.cells))
-
     def with_its_ruling(self) -> _Survey:
         """With evidence for the doubtful cells that have the ruling of the page's largest print."""
-        cells, printed = self.cells, (area for area in self._areas if areas.is_printed(area, self.cells))
+        cells, printed = self.cells, (area for area in self.found if areas.is_printed(area, self.cells))
         if not (area := next(printed, None)) or not (asked := areas.undecided(cells)).any():
             return self
         shapes = outlines(area, self._small, cells, 0)
         if not shapes or not (screens := find_screens(Sample.of(self._small, max(shapes, key=Shape.area)))):
             return self
-        ruled = ruled_cells(self._small, asked, screens[0].period)
-        return dataclasses.replace(self, cells=areas.with_more(area, ruled, cells))
+        if not (ruled := ruled_cells(self._small, asked, screens[0].period)).any():
+            return self
+        cells = areas.with_more(area, ruled, cells)
+        return dataclasses.replace(self, cells=cells, found=areas.find_areas(cells, strengths(cells)))
 
     def regions(self) -> list[Region]:
         cells = self.cells
-        found = [part for area in self._areas for part in self._between_gutters(area)]
+        found = [part for area in self.found for part in self._between_gutters(area)]
         found = areas.with_fragments(
             [p for parts in self.workers.map(self._parts, found) for p in parts], cells
         )

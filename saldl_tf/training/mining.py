@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from saldl_tf.detection.areas import strengths
 from saldl_tf.detection.cell_map import map_cells
+from saldl_tf.detection.strength import strengths
 from saldl_tf.files.originals import find_originals, read_original
 from saldl_tf.runtime.catalogue import load_model
 from saldl_tf.runtime.tiling import Workers

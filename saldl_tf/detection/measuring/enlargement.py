@@ -19,6 +19,7 @@ _LINES, _SEGMENT, _SEGMENTS = 192, 64, 2
 _BEATS, _PROMINENCE = 4, 6  # A beat's amplitude is at least so many times the median's.
 _NEARLY_REPEATED, _NUDGES = 0.3, np.linspace(-0.32, 0.32, 9)
 _DRIFTS = np.arange(-75, 76) / 50  # In pixels, from one end of a line to the other.
+_EXACT = 0.02  # As the ratio of a `Fit`.
 _UNEXPLAINED = 0.16  # Enlargements left up to 0.12, and scans of stochastic screens from 0.18.
 _ROUNDING = 0.3  # The squared error that storing a pixel leaves.
 _MOST_COLOURS, _COVERED, _APART = 64, 0.85, 2.5
@@ -101,7 +102,8 @@ def _fit(lines: np.ndarray, start: int) -> Fit:
             if exact := [grid for grid in near if not stray(placed(*grid))]:
                 return Fit(placed(*_nearest_to_every_edge(energy, *np.mean(exact, 0))), 0)
     fits = [fit(replace(axis, filter=how), error) for axis in grids for how in ("linear", "cubic")]
-    if (best := min(fits, key=lambda f: f.ratio, default=Fit())).ratio >= 1:
+    # A linear enlargement fits a grid of half its scale too, so the coarsest of the exact fits wins.
+    if (best := min(fits, key=lambda f: (max(f.ratio, _EXACT), -f.axis.scale), default=Fit())).ratio >= 1:
         return Fit()
     axis = min((replace(best.axis, filter=how) for how in typing.get_args(Filter)), key=error)
     return Fit(axis, min(best.ratio, fit(axis, error).ratio))
