@@ -80,6 +80,16 @@ def test_type_on_a_tint_too_faint_to_measure_is_no_dither():
     assert found.family == "print"
 
 
+def test_a_compressed_one_bit_scan_that_looks_like_a_matrix_is_still_one_bit(grey):
+    Image.fromarray((printed(grey, 4.37, 23) > 127) * np.uint8(255)).save(
+        file := io.BytesIO(), "JPEG", quality=85
+    )
+    looks = np.array([{"dispersed": 0.55, "clustered": 0.15, "finest-print": 0.3}.get(n, 0) for n in LOOKS])
+    shape = Shape(((0, 0), (0, 256), (256, 256), (256, 0)), ())
+    found = measure(pixels_of(file)[..., None], shape, looks)
+    assert (found.family, len(found.colours), found.lossy) == ("print", 2, True)
+
+
 def test_a_line_screen(grey):
     scan = printed(grey, 5.2, 120, lines=True)
     [screen] = saldl_tf.identify(scan).screens

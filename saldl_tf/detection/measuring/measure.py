@@ -49,12 +49,9 @@ def _as_stored(sample: Sample, looks: np.ndarray) -> Halftone:
     paletted = colours is not None and plain_form.is_a_palette(colours, sample.pixels)
     if paletted and family == kinds.PALETTE:
         return palette(sample, colours)
-    # With too many colours for a palette, what looks like one or like a matrix may be a faint or fine screen.
-    dispersed, maybe = (
-        float(looks[LOOKS.index("dispersed")]),
-        not paletted and chance[kinds.PRINT] > _POSSIBLE,
-    )
-    scanned = chance[kinds.PRINT] + (chance[kinds.PALETTE] + dispersed) * maybe
+    # With too many colours for a palette, what looks like one may be a faint or fine screen.
+    maybe = not paletted and chance[kinds.PRINT] > _POSSIBLE
+    scanned, dispersed = chance[kinds.PRINT] + chance[kinds.PALETTE] * maybe, looks[LOOKS.index("dispersed")]
     screens = find_screens(sample) if screened + scanned > _POSSIBLE else ()
     if screens and dispersed > _REDUCED_MATRIX and all(map(_is_square_on, screens)):
         screens = ()  # A matrix that was resized has many waves, of which a print's model removes only one.
@@ -67,7 +64,8 @@ def _as_stored(sample: Sample, looks: np.ndarray) -> Halftone:
     separable = sample.pixels.shape[2] == 3 and not paletted and (scanned < 0.5 or screens)
     if separable and (planes_found := _lossy_planes(sample)):
         return planes_found
-    if screens and max(screened, scanned) > 0.5:
+    # So may what looks like a matrix, once it is known not to be dots of two colours.
+    if screens and max(screened, scanned + dispersed * maybe) > 0.5:
         return Print(screens=screens)
     if paletted and plain_form.is_sharp(sample.core()):
         return palette(sample, colours)
